@@ -1,0 +1,3 @@
+from .dispatch import affinity_aggregate
+
+__all__ = ['affinity_aggregate']

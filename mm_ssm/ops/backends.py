@@ -1,0 +1,101 @@
+"""Finding an op's back ends, and showing their kernels to torch as opaque operators.
+
+Back end `name` of an op is the module `<name>_backend` in the op's folder. It is imported on first use,
+so a library that is absent or broken costs nothing until it is asked for.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+
+# torch.library.custom_op would do, but torch 2.1 lacks it.
+_LIBRARY = torch.library.Library('mm_ssm', 'DEF')
+
+_REMEDY = {
+    'numba': 'It takes CPU tensors and needs Numba: pip install numba',
+    'triton': (
+        'It needs an NVIDIA card of compute capability 8.0 or more, a C compiler and Triton: pip install triton. '
+        'TRITON_INTERPRET=1 runs it slowly on CPU tensors'
+    ),
+    'mamba_ssm': 'It takes CUDA tensors and needs mamba-ssm: pip install --no-build-isolation mamba-ssm==2.3.1',
+}
+
+
+class BackendUnavailableError(RuntimeError):
+    """The back end that was asked for cannot run this call on this machine."""
+
+
+def check_backend(backend: str, choices: tuple[str, ...]) -> None:
+    if backend not in choices:
+        raise ValueError(f'backend must be one of {", ".join(choices)}; got {backend!r}')
+
+
+def _check_device(name: str, device: torch.device) -> None:
+    if name == 'triton':
+        import triton
+
+        if triton.knobs.runtime.interpret:
+            return
+    if name != 'torch' and device.type != ('cpu' if name == 'numba' else 'cuda'):
+        raise RuntimeError(f'the tensors are on {device}')
+    if name == 'triton':
+        if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
+            raise RuntimeError(f'the card is {torch.cuda.get_device_name(device)}')
+        # The first use builds Triton's launcher, so a missing C compiler shows here and not mid-call.
+        triton.runtime.driver.active.get_current_device()
+
+
+@functools.cache
+def _load(package: str, name: str, device: torch.device) -> ModuleType | str:
+    """The back end's module, or why it cannot run on `device`."""
+    try:
+        _check_device(name, device)
+        return importlib.import_module(f'{package}.{name}_backend')
+    except Exception as error:  # a broken binary package raises anything at import
+        return f'{type(error).__name__}: {error}'
+
+
+def select_backend(package: str, backend: str, device: torch.device, limits: dict[str, str]) -> ModuleType:
+    """The module that runs one call. `limits` says, by back end, why it cannot take these arguments."""
+    if backend == 'auto':
+        backend = 'numba' if device.type == 'cpu' else 'triton'
+        if backend in limits or isinstance(_load(package, backend, device), str):
+            backend = 'torch'
+    if backend in limits:
+        raise BackendUnavailableError(f"back end {backend!r} {limits[backend]}; use backend='auto'")
+    module = _load(package, backend, device)
+    if isinstance(module, str):
+        raise BackendUnavailableError(f'back end {backend!r} is unavailable ({module}). {_REMEDY.get(backend, "")}')
+    return module
+
+
+def precision_limits(*tensors: torch.Tensor) -> dict[str, str]:
+    """The compiled back ends work in float32, and must not pass that off as float64."""
+    if any(tensor.dtype == torch.float64 for tensor in tensors):
+        return dict.fromkeys(_REMEDY, 'does not compute in float64')
+    return {}
+
+
+def working_dtype(*tensors: torch.Tensor) -> torch.dtype:
+    """The type of states and sums: float32, or float64 if an argument is."""
+    return torch.float64 if any(tensor.dtype == torch.float64 for tensor in tensors) else torch.float32
+
+
+def define_operator(schema: str, run: Callable[..., Any], allocate: Callable[..., Any]) -> None:
+    """Register `torch.ops.mm_ssm.<name>`. `allocate` gives torch.compile the outputs' shapes and types."""
+    name = _LIBRARY.define(schema)
+    _LIBRARY.impl(name, run, 'CompositeExplicitAutograd')
+    _LIBRARY.impl(name, allocate, 'Meta')
+
+
+def as_gradients(grads: tuple[torch.Tensor, ...], inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """Give a back end's gradients the types and layout that `empty_gradients` promises."""
+    return tuple(grad.to(tensor.dtype).contiguous() for grad, tensor in zip(grads, inputs, strict=True))
+
+
+def empty_gradients(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    return tuple(tensor.new_empty(tensor.shape) for tensor in inputs)

@@ -1,0 +1,3 @@
+from .dispatch import selective_scan
+
+__all__ = ['selective_scan']
