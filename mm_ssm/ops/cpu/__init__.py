@@ -1,0 +1,1 @@
+"""What the Numba back ends share: vectors, a matrix product, compiling and threads."""
