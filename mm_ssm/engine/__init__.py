@@ -1,0 +1,22 @@
+"""Running configs on any host, with checkpoints that are only data. Importing this registers `SafeRunner`."""
+
+from .checkpoints import read_checkpoint, safe_loading
+from .config import load_config
+from .errors import CheckpointError, ConfigError, RunError
+from .launch import run_test, run_train
+from .options import TestOptions, TrainOptions
+from .runner import SafeRunner
+
+__all__ = [
+    'CheckpointError',
+    'ConfigError',
+    'RunError',
+    'SafeRunner',
+    'TestOptions',
+    'TrainOptions',
+    'load_config',
+    'read_checkpoint',
+    'run_test',
+    'run_train',
+    'safe_loading',
+]

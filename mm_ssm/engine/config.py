@@ -1,0 +1,60 @@
+"""Reading a config file and applying `--cfg-options`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
+
+from .errors import ConfigError
+
+DATA_SECTIONS = ('train_dataloader', 'val_dataloader', 'test_dataloader', 'val_evaluator', 'test_evaluator')
+
+
+def load_config(path: str | Path, options: Mapping[str, Any] | None = None, work_dir: str | None = None) -> Config:
+    """Read a config. Overriding its top-level `data_root` also moves every data path that was built from it."""
+    if not Path(path).is_file():
+        raise ConfigError(f'{path}: no such config file.')
+    if Path(path).suffix not in ('.py', '.json', '.yml', '.yaml'):
+        raise ConfigError(f'{path}: is not a config file (.py, .json or .yaml). The config is the first argument.')
+    options = dict(options or {})
+    try:
+        cfg = Config.fromfile(path, import_custom_modules=False)
+        if 'data_root' in options:
+            _move_data(cfg, str(options['data_root']))
+        cfg.merge_from_dict(options)
+    except ConfigError:
+        raise
+    except Exception as error:  # a config is Python, so anything can go wrong in it
+        raise ConfigError(f'{path}: {type(error).__name__}: {error}') from error
+    if 'model' not in cfg:
+        raise ConfigError(f'{path}: defines no model.')
+    try:
+        import_modules_from_strings(**cfg.get('custom_imports', {'imports': []}))
+    except Exception as error:
+        # mmengine's own message hides which package is missing.
+        raise ConfigError(f'{path}: custom_imports failed: {error.__context__ or error}') from error
+    cfg.work_dir = work_dir or cfg.get('work_dir') or str(Path('work_dirs', Path(path).stem))
+    return cfg
+
+
+def _move_data(cfg: Config, new_root: str) -> None:
+    old_root = cfg.get('data_root')
+    if not isinstance(old_root, str):
+        raise ConfigError(f'{cfg.filename}: has no top-level data_root to override. Set it on each dataset.')
+    for section in DATA_SECTIONS:
+        if section in cfg:
+            cfg[section] = _moved(cfg[section], old_root.rstrip('/'), new_root.rstrip('/') or '/')
+
+
+def _moved(node: Any, old: str, new: str, key: str = '') -> Any:
+    if isinstance(node, Mapping):
+        # data_prefix, and the ann_file of a dataset, are relative to the data_root beside them.
+        relative = ('data_prefix', 'ann_file') if node.get('data_root') else ()
+        return {name: item if name in relative else _moved(item, old, new, name) for name, item in node.items()}
+    if isinstance(node, list | tuple):
+        return type(node)(_moved(item, old, new) for item in node)
+    if key in ('data_root', 'ann_file') and isinstance(node, str) and f'{node}/'.startswith(f'{old}/'):
+        return new + node[len(old) :]
+    return node
