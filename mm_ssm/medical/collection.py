@@ -1,5 +1,6 @@
 """A folder of cases, checked as a whole before any of it is used."""
 
+import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ class Collection:
     groups: list[int]
     positive: list[bool]
     deep_images: list[Path]  # those with more than 8 bits
+    checksums: dict[Case, str]  # of name and pixels
 
     def split(
         self, name: str, ratios: Sequence[float] = (0.7, 0.1, 0.2), seed: int = 0, skip_empty: bool = False
@@ -80,6 +82,7 @@ def open_collection(
         groups=group_duplicates(np.stack([fact.thumbnail for fact in facts])),
         positive=[any(encoding.labels(mask.values) - {0, IGNORE} for mask in fact.masks) for fact in facts],
         deep_images=[case.image for case, fact in zip(cases, facts, strict=True) if fact.deep],
+        checksums={case: fact.checksum for case, fact in zip(cases, facts, strict=True)},
     )
 
 
@@ -87,6 +90,7 @@ def open_collection(
 class _CaseFacts:
     thumbnail: np.ndarray
     deep: bool
+    checksum: str
     masks: list[MaskFacts]
 
 
@@ -108,4 +112,5 @@ def _inspect(case: Case) -> _CaseFacts:
             sizes = [f'{array.shape[1]} x {array.shape[0]}' for array in (mask.values, image)]
             raise DataError(f'{path}: is {sizes[0]}, but its image {case.image.name} is {sizes[1]}.')
         masks.append(MaskFacts.of(path, mask))
-    return _CaseFacts(thumbnail(image), image.dtype != np.uint8, masks)
+    checksum = hashlib.sha256(case.name.encode(errors='surrogateescape') + image.tobytes()).hexdigest()[:16]
+    return _CaseFacts(thumbnail(image), image.dtype != np.uint8, checksum, masks)

@@ -1,0 +1,16 @@
+default_scope = 'mmseg'
+custom_imports = dict(imports=['mm_ssm.segmentation'])
+runner_type = 'SafeRunner'
+randomness = dict(seed=0)
+
+env_cfg = dict(mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0), dist_cfg=dict(backend='nccl'))
+visualizer = dict(type='SegLocalVisualizer', name='visualizer', vis_backends=[dict(type='LocalVisBackend')])
+
+val_cfg = dict(type='ValLoop')
+test_cfg = dict(type='TestLoop')
+default_hooks = dict(
+    check=dict(type='MedicalSegCheckHook'),
+    logger=dict(type='LoggerHook', interval=50),
+    # Two are kept because mmengine deletes the oldest before it writes the next.
+    checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=2, save_best='lesion_Dice', rule='greater'),
+)

@@ -1,0 +1,42 @@
+# Trains from scratch in minutes on two CPU cores.
+_base_ = ['../_base_/models/geosemba.py', '../_base_/datasets/busi.py', '../_base_/seg_runtime.py']
+
+model = dict(backbone=dict(arch='tiny'), decode_head=dict(arch='tiny'))
+
+size = (128, 128)
+train_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='LoadAnnotations'),
+    dict(type='RandomWarp', size=size, degrees=15, zoom=(0.8, 1.3), stretch=1.25, shift=0.1),
+    # Never upside down: in ultrasound the probe is on top and shadows fall below.
+    dict(type='RandomFlip', prob=0.5, direction='horizontal'),
+    dict(type='RandomIntensity', gamma=1.3, contrast=1.25, brightness=0.08),
+    dict(type='PackSegInputs'),
+]
+test_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='Resize', scale=size, keep_ratio=False, interpolation='area'),
+    dict(type='LoadAnnotations'),
+    dict(type='PackSegInputs'),
+]
+# The model needs all cores, so there are no loader workers, and each image is decoded once.
+train_dataloader = dict(
+    batch_size=8, num_workers=0, persistent_workers=False, dataset=dict(cache=True, pipeline=train_pipeline)
+)
+val_dataloader = dict(dataset=dict(cache=True, pipeline=test_pipeline))
+test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+
+optim_wrapper = dict(
+    type='OptimWrapper',
+    optimizer=dict(type='AdamW', lr=2e-3, weight_decay=0.05, foreach=True),
+    paramwise_cfg=dict(
+        norm_decay_mult=0.0,
+        bias_decay_mult=0.0,
+        custom_keys=dict(A_log=dict(decay_mult=0.0), D_skip=dict(decay_mult=0.0)),
+    ),
+    clip_grad=dict(max_norm=1.0),
+)
+# Without an end of its own, the schedule follows max_epochs.
+param_scheduler = [dict(type='OneCycleLR', eta_max=2e-3, pct_start=0.1, final_div_factor=100, by_epoch=False)]
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=60, val_interval=3)
+default_hooks = dict(checkpoint=dict(interval=3))

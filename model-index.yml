@@ -1,0 +1,2 @@
+Import:
+  - configs/geosemba/metafile.yml

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+
+from mm_ssm.medical import DataError, open_collection
+
+Y, X = np.mgrid[:48, :64]
+DISC = ((X - 20) ** 2 + (Y - 24) ** 2 < 12**2).astype(np.uint8)
+BOX = ((abs(X - 50) < 7) & (abs(Y - 20) < 9)).astype(np.uint8)
+THREE = DISC + 2 * BOX
+RED, GREEN = (200, 0, 0), (0, 200, 0)
+
+
+def painted(labels, values, dtype=np.uint8):
+    return Image.fromarray(np.array(values, dtype)[labels])
+
+
+def paletted(labels, colours):
+    picture = Image.fromarray(labels)
+    picture.putpalette(np.ravel(colours).tolist())
+    return picture
+
+
+def read_back(root, masks, **options):
+    """Save {file name: picture} as masks, each with an image, and return every case's labels."""
+    for name, picture in masks.items():
+        picture.save(root / name.replace('.', '_mask.') if '_mask' not in name else root / name)
+        Image.new('L', picture.size).save(root / f'{name[0]}.png')
+    collection = open_collection(root, **options)
+    return [collection.read_labels(case) for case in collection.cases]
+
+
+BINARY = {
+    '0/1': painted(DISC, [0, 1]),
+    '0/255': painted(DISC, [0, 255]),
+    '0/38': painted(DISC, [0, 38]),
+    '1-bit': Image.fromarray(DISC > 0),
+    '16-bit': painted(DISC, [0, 65535], np.uint16),
+    'palette': paletted(DISC, [(0, 0, 0), RED]),
+    'palette with white first': paletted(1 - DISC, [(255, 255, 255), (0, 0, 0)]),
+    'RGB': painted(DISC, [(0, 0, 0), (255, 255, 255)]),
+    'red': painted(DISC, [(0, 0, 0), RED]),
+    'opaque RGBA': painted(DISC, [(0, 0, 0, 255), (255, 255, 255, 255)]),
+    'alpha only': painted(DISC, [(0, 0, 0, 0), (0, 0, 0, 255)]),
+    'tint on clear white': painted(DISC, [(255, 255, 255, 0), (*RED, 100)]),
+}
+
+
+@pytest.mark.parametrize('kind', BINARY)
+def test_binary_encodings_give_the_same_labels(tmp_path, kind):
+    labels, empty = read_back(tmp_path, {'a.png': BINARY[kind], 'b.png': painted(0 * DISC, [0])})
+    assert labels.dtype == np.uint8 and np.array_equal(labels, DISC) and not empty.any()
+
+
+@pytest.mark.parametrize('mode', ['L', 'RGB'])
+@pytest.mark.parametrize('resaved', [False, True])
+def test_jpeg_noise_is_not_a_class(tmp_path, mode, resaved):
+    picture = BINARY['0/255'].convert(mode)
+    if resaved:
+        picture.save(tmp_path / '.noisy.jpg')
+        picture = Image.open(tmp_path / '.noisy.jpg')
+    masks = {'a.png' if resaved else 'a.jpg': picture, 'b.png': BINARY['0/1']}
+    assert all(np.array_equal(labels, DISC) for labels in read_back(tmp_path, masks))
+
+
+def test_soft_edges_are_cut_in_the_middle(tmp_path):
+    (labels,) = read_back(tmp_path, {'a.png': BINARY['0/255'].filter(ImageFilter.GaussianBlur(1))})
+    assert (labels != DISC).sum() < 0.03 * DISC.sum()
+
+
+def test_file_modes_may_mix(tmp_path):
+    masks = {'a.png': BINARY['0/1'], 'b.png': BINARY['1-bit'], 'c.png': BINARY['opaque RGBA'], 'd.gif': BINARY['0/255']}
+    assert all(np.array_equal(labels, DISC) for labels in read_back(tmp_path, masks))
+
+
+def test_several_masks_are_united(tmp_path):
+    (labels,) = read_back(tmp_path, {'a_mask.png': BINARY['1-bit'], 'a_mask_1.png': painted(BOX, [0, 255])})
+    assert np.array_equal(labels, DISC | BOX)
+
+
+@pytest.mark.parametrize(
+    ('draw', 'mask_values'),
+    [
+        (lambda labels: painted(labels, [0, 1, 2]), None),
+        (lambda labels: painted(labels, [0, 1, 4]), None),
+        (lambda labels: painted(labels, [0, 128, 255]), None),
+        (lambda labels: paletted(labels, [(0, 0, 0), RED, GREEN]), None),
+        (lambda labels: painted(labels, [255, 128, 0]), [255, 128, 0]),
+        (lambda labels: painted(labels, [(0, 0, 0), RED, GREEN]), [(0, 0, 0), RED, GREEN]),
+    ],
+)
+def test_a_file_that_lacks_a_class_keeps_the_datasets_ids(tmp_path, draw, mask_values):
+    masks = {'a.png': draw(THREE), 'b.png': draw(2 * BOX)}
+    both, second_only = read_back(tmp_path, masks, num_classes=3, mask_values=mask_values)
+    assert np.array_equal(both, THREE) and np.array_equal(second_only, 2 * BOX)
+
+
+def test_255_beside_class_ids_stays_ignored(tmp_path):
+    (labels,) = read_back(tmp_path, {'a.png': painted(THREE, [0, 1, 255])})
+    assert np.array_equal(labels, DISC + 255 * BOX)
+
+
+@pytest.mark.parametrize(
+    ('masks', 'options', 'message'),
+    [
+        ({'a.png': painted(THREE, [0, 1, 2])}, {}, r'a_mask.png.*\(0, 1, 2\) map to 2 classes'),
+        ({'a.png': painted(THREE, [0, 128, 255])}, {}, 'mask_values'),
+        ({'a.png': painted(THREE, [0, 1, 255])}, dict(num_classes=3), 'mask_values'),
+        ({'a.png': painted(DISC, [0, 1]), 'b.png': painted(DISC, [0, 2])}, {}, 'mask_values'),
+        ({'a.png': painted(THREE, [0, 1, 255]), 'b.png': BINARY['0/255']}, {}, 'mask_values'),
+        ({'a.png': painted(DISC, [1, 2])}, {}, 'mask_values'),
+        ({'a.png': painted(THREE, [(0, 0, 0), RED, GREEN])}, dict(num_classes=3), r'\(200, 0, 0\)'),
+        ({'a.jpg': painted(THREE, [0, 128, 255])}, {}, 'must be black and white'),
+        ({'a.jpg': painted(DISC, [0, 1])}, {}, 'must be black and white'),
+        ({'a.jpg': painted(THREE, [0, 128, 255])}, dict(num_classes=3), 'mixed the 3 classes'),
+        ({'a.jpg': BINARY['red']}, {}, 'smeared'),
+        ({'a.png': BINARY['palette'], 'b.png': paletted(BOX, [(0, 0, 0), GREEN])}, {}, 'b_mask.png: palette index 1'),
+        ({'a.png': paletted(1 - DISC, [RED, (0, 0, 0)])}, {}, 'starts with the background'),
+        ({'a.tif': painted(DISC, [0, 0.7], np.float32)}, {}, 'whole numbers'),
+        ({'a.png': painted(THREE, [0, 1, 2])}, dict(mask_values=[0, 1]), 'holds 2, which is not in mask_values'),
+        ({'a.png': BINARY['0/1']}, dict(mask_values=[0, 0]), 'a different value'),
+        (
+            {'a_mask.png': painted(THREE, [0, 1, 2]), 'a_mask_1.png': painted(DISC, [0, 2])},
+            dict(num_classes=3),
+            'another class',
+        ),
+    ],
+)
+def test_ambiguous_masks_are_refused_with_the_cause(tmp_path, masks, options, message):
+    with pytest.raises(DataError, match=message):
+        read_back(tmp_path, masks, **options)
+
+
+def test_kvasir_jpeg_masks(data_root):
+    collection = open_collection(data_root / 'originals/Kvasir-SEG')
+    for case in collection.cases:
+        raw = np.asarray(Image.open(case.masks[0]).convert('L'))
+        assert len(np.unique(raw)) > 2
+        assert np.array_equal(collection.read_labels(case), raw >= 200)

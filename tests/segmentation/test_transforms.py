@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from mm_ssm.segmentation import RandomIntensity, RandomWarp
+
+
+def centroid(weights):
+    return np.array([np.average(axis, weights=weights) for axis in np.indices(weights.shape)])
+
+
+@pytest.mark.parametrize('shape', [(300, 500), (40, 30)])
+def test_warp_moves_image_and_mask_together(shape):
+    y, x = np.indices(shape)
+    mask = (np.hypot(y / shape[0] - 0.45, x / shape[1] - 0.55) < 0.2).astype(np.uint8)
+    warp = RandomWarp((96, 64), degrees=30, zoom=(0.7, 1.2), stretch=1.2, shift=0.1)
+    np.random.seed(0)
+    results = [warp(dict(img=mask * np.float32(255), gt_seg_map=mask, seg_fields=['gt_seg_map'])) for _ in range(20)]
+    images, masks = (np.stack([result[key] for result in results]) for key in ('img', 'gt_seg_map'))
+    assert images.shape == masks.shape == (20, 64, 96) and set(np.unique(masks)) == {0, 1, 255}
+    centres = np.array([[centroid(image), centroid(labels == 1)] for image, labels in zip(images, masks, strict=True)])
+    assert np.abs(centres[:, 0] - centres[:, 1]).max() < 0.2
+    assert centres[:, 0].std(axis=0).min() > 2
+
+
+def test_intensity_varies_and_is_the_identity_by_default():
+    image = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    np.testing.assert_allclose(RandomIntensity()(dict(img=image))['img'], image, atol=1e-3)
+    np.random.seed(0)
+    for option in (dict(gamma=1.5), dict(contrast=1.5), dict(brightness=0.1)):
+        assert np.std([RandomIntensity(**option)(dict(img=image))['img'][4, 0] for _ in range(10)]) > 3
