@@ -5,6 +5,7 @@ model = dict(backbone=dict(drop_path_rate=0.2), decode_head=dict(drop_path_rate=
 
 optim_wrapper = dict(
     type='OptimWrapper',
+    constructor='MergedGroupsConstructor',
     optimizer=dict(type='Adam', lr=1e-4, weight_decay=1e-4),
     paramwise_cfg=dict(custom_keys=dict(A_log=dict(decay_mult=0.0), D_skip=dict(decay_mult=0.0))),
 )

@@ -1,15 +1,17 @@
-"""Running configs on any host, with checkpoints that are only data. Importing this registers `SafeRunner`."""
+"""Running configs on any host, with checkpoints that are only data. Importing this registers its parts."""
 
 from .checkpoints import read_checkpoint, safe_loading
 from .config import load_config
 from .errors import CheckpointError, ConfigError, RunError
 from .launch import run_test, run_train
+from .optim import MergedGroupsConstructor
 from .options import TestOptions, TrainOptions
 from .runner import SafeRunner
 
 __all__ = [
     'CheckpointError',
     'ConfigError',
+    'MergedGroupsConstructor',
     'RunError',
     'SafeRunner',
     'TestOptions',

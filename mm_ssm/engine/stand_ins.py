@@ -41,7 +41,7 @@ def scalar(dtype: DType, data: bytes) -> Any:
     return np.frombuffer(data, dtype.code).item()
 
 
-def _stand_ins() -> list[tuple[Any, str]]:
+def _stand_ins() -> list[Any]:
     table: dict[str, Any] = {
         'mmengine.logging.history_buffer.HistoryBuffer': Discarded,
         'mmengine.optim.scheduler.param_scheduler.OneCycleParamScheduler': Discarded,
