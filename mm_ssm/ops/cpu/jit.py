@@ -42,11 +42,21 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 @subroutine
 def scratch(rows: int, columns: int) -> np.ndarray:
-    return np.empty((rows, columns), np.float32)
+    """A float32 matrix that starts on a cache line. Numba aligns to half of one."""
+    memory = np.empty(rows * columns + 16, np.float32)
+    start = -np.intp(memory.ctypes.data) % 64 // 4
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
-def as_array(tensor: torch.Tensor, *multiples: int) -> np.ndarray:
-    """A contiguous tensor as float32, its last axes padded with zeros to these multiples. Copies only if need be."""
-    padding = [amount for n, multiple in enumerate(multiples[::-1]) for amount in (0, -tensor.shape[-1 - n] % multiple)]
-    tensor = tensor.detach().float()
-    return (F.pad(tensor, padding) if any(padding) else tensor).numpy()
+def as_array(tensor: torch.Tensor, multiple: int = 1) -> np.ndarray:
+    """A contiguous tensor as float32, its last axis padded with zeros to a multiple. Copies only if need be."""
+    if tensor.dtype != torch.float32:
+        tensor = tensor.float()
+    if padding := -tensor.shape[-1] % multiple:
+        tensor = F.pad(tensor, (0, padding))
+    return tensor.detach().numpy()
+
+
+def empty(*shape: int) -> np.ndarray:
+    """A float32 array from torch's allocator, which aligns it to a cache line and reports it to the profiler."""
+    return torch.empty(shape, dtype=torch.float32, device='cpu').numpy()

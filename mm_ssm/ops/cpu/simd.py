@@ -31,33 +31,35 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+def emit_shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
 
 
 def emit_splat(builder: Any, number: Any, lanes: int) -> Any:
     single = builder.insert_element(ir.VectorType(number.type, 1)(ir.Undefined), number, ir.IntType(32)(0))
-    return _shuffle(builder, single, single, [0] * lanes)
+    return emit_shuffle(builder, single, single, [0] * lanes)
 
 
 def _emit_join(builder: Any, pieces: list[Any]) -> Any:
     if len(pieces) == 1:
         return pieces[0]
     low, high = _emit_join(builder, pieces[: len(pieces) // 2]), _emit_join(builder, pieces[len(pieces) // 2 :])
-    return _shuffle(builder, low, high, list(range(2 * low.type.count)))
+    return emit_shuffle(builder, low, high, list(range(2 * low.type.count)))
 
 
 def _emit_split(builder: Any, vector: Any, lanes: int) -> list[Any]:
-    return [_shuffle(builder, vector, vector, list(range(i, i + lanes))) for i in range(0, vector.type.count, lanes)]
+    return [
+        emit_shuffle(builder, vector, vector, list(range(i, i + lanes))) for i in range(0, vector.type.count, lanes)
+    ]
 
 
-def _addresses(context: Any, builder: Any, signature: Any, args: Any, rows: int, lanes: int) -> list[Any]:
+def emit_addresses(context: Any, builder: Any, arg_types: Any, args: Any, rows: int, lanes: int) -> list[Any]:
     """Vector pointers to `array[i, j]` and the rows below it, for arguments that start with `array, i, j`."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    i, j = (context.cast(builder, args[n], signature.args[n], types.intp) for n in (1, 2))
+    array = context.make_array(arg_types[0])(context, builder, args[0])
+    i, j = (context.cast(builder, args[n], arg_types[n], types.intp) for n in (1, 2))
     stride = builder.extract_value(array.strides, 0)
     first = cgutils.pointer_add(builder, builder.gep(array.data, [j]), builder.mul(i, stride))
-    pointer = ir.VectorType(context.get_value_type(signature.args[0].dtype), lanes).as_pointer()
+    pointer = ir.VectorType(context.get_value_type(arg_types[0].dtype), lanes).as_pointer()
     return [cgutils.pointer_add(builder, first, builder.mul(stride, stride.type(n)), pointer) for n in range(rows)]
 
 
@@ -66,7 +68,7 @@ def load(_: Any, array: Any, i: Any, j: Any, lanes: Any) -> Lowering:
     """array[i, j : j + lanes]. Here and below, arrays have two axes and the second is contiguous."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_addresses(context, builder, signature, args, 1, lanes.literal_value)[0], align=4)
+        return builder.load(emit_addresses(context, builder, signature.args, args, 1, lanes.literal_value)[0], align=4)
 
     return Vector(array.dtype, lanes.literal_value)(array, i, j, lanes), emit
 
@@ -76,7 +78,7 @@ def store(_: Any, array: Any, i: Any, j: Any, vector: Any) -> Lowering:
     """array[i, j : j + lanes] = vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _addresses(context, builder, signature, args, 1, vector.lanes)[0], align=4)
+        builder.store(args[3], emit_addresses(context, builder, signature.args, args, 1, vector.lanes)[0], align=4)
 
     return types.none(array, i, j, vector), emit
 
@@ -86,7 +88,7 @@ def spread(_: Any, array: Any, i: Any, j: Any, count: Any, lanes: Any) -> Loweri
     """np.repeat(array[i, j : j + count], lanes)."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = _addresses(context, builder, signature, args, 1, 1)[0]
+        first = emit_addresses(context, builder, signature.args, args, 1, 1)[0]
         first = builder.bitcast(first, context.get_value_type(array.dtype).as_pointer())
         numbers = [builder.load(cgutils.gep(builder, first, n)) for n in range(count.literal_value)]
         return _emit_join(builder, [emit_splat(builder, number, lanes.literal_value) for number in numbers])
@@ -107,7 +109,7 @@ def splat(_: Any, number: Any, lanes: Any) -> Lowering:
 
 @intrinsic(prefer_literal=True)
 def tile(_: Any, vector: Any, times: Any) -> Lowering:
-    """np.tile(vector, times)."""
+    """np.tile(vector, times). Here and in `spread` the count is a power of two."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _emit_join(builder, [args[0]] * times.literal_value)
@@ -135,7 +137,7 @@ def row_sums(_: Any, vector: Any, rows: Any) -> Lowering:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums = args[0]
         while (lanes := sums.type.count) > rows.literal_value:
-            sums = builder.fadd(*(_shuffle(builder, sums, sums, list(range(odd, lanes, 2))) for odd in (0, 1)))
+            sums = builder.fadd(*(emit_shuffle(builder, sums, sums, list(range(odd, lanes, 2))) for odd in (0, 1)))
         return sums
 
     return Vector(vector.dtype, rows.literal_value)(vector, rows), emit
@@ -151,8 +153,8 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Lowering:
     return chosen(mask, chosen, other), emit
 
 
-# Least greatest relative error of 2^f on [-0.5, 0.5], 1e-7, among quintics that are exact at 0. Being exact there
-# matters: a bias in a decay near 1 compounds over thousands of tokens.
+# 2^f on [-0.5, 0.5], to a relative error of 1.6e-7 in float32. It is exact at 0, because a bias in a decay near 1
+# compounds over thousands of tokens.
 _EXP2_COEFFICIENTS = (1.326472e-3, 9.671512e-3, 5.550734e-2, 2.4022242e-1, 6.9314698e-1, 1.0)
 _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves round(x) + 127, a float32 exponent, in the low bits
 
@@ -209,6 +211,7 @@ def _define_operator(functions: tuple[Any, ...], on_floats: str | None, on_integ
 _define_operator((operator.add, operator.iadd), 'fadd', 'add')
 _define_operator((operator.sub, operator.isub), 'fsub', 'sub')
 _define_operator((operator.mul, operator.imul), 'fmul', 'mul')
+_define_operator((operator.truediv,), 'fdiv', 'sdiv')
 _define_operator((operator.and_,), None, 'and_')
 _define_operator((operator.or_,), None, 'or_')
 _define_operator((operator.gt,), None, '>')

@@ -74,7 +74,7 @@ def _on_threads(work: Callable[[], None], count: int) -> None:
 
 def run_parts(kernel: Any, parts: int, *arguments: Any) -> None:
     """Call `kernel(part, parts, *arguments)` for every part, with denormal numbers flushed to zero."""
-    if not kernel.signatures:  # here, where Ctrl-C works and the compiler's own arithmetic is not flushed
+    if not kernel.overloads:  # here, where Ctrl-C works and the compiler's own arithmetic is not flushed
         kernel.compile(tuple(map(numba.typeof, (0, parts, *arguments))))
     waiting, errors = iter(range(parts)), []
 

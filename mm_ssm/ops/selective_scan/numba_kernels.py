@@ -5,10 +5,11 @@ channel varying fastest.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ..cpu.jit import kernel
+from ..cpu.jit import kernel, scratch, subroutine
 from ..cpu.simd import exp2, fold, load, row_sums, splat, spread, store, tile
 from ..cpu.threads import columns_of, rows_of
 
@@ -19,13 +20,19 @@ _LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
 Array = np.ndarray
 
 
+@subroutine
+def _fill_decays(decays: Array, step: Array, tokens: int, rate: Any) -> None:
+    for t in range(tokens):
+        store(decays, t, 0, exp2(tile(load(step, t, 0, LANES), STATES) * rate))
+
+
 @kernel
 def forward(
     part: int, parts: int, u: Array, delta: Array, A: Array, B: Array, C: Array, chunk: int, y: Array, states: Array
 ) -> None:
     batch, length, width = u.shape
     step, drive, y_sum = np.empty((3, chunk, LANES), np.float32)
-    carry = np.empty(A.shape, np.float32)
+    decays, carry = scratch(chunk, _BLOCK), scratch(*A.shape)
     for b in range(*rows_of(part, parts, batch, width // LANES)):
         first, last = columns_of(part, parts, batch, width // LANES, b)
         u_b, delta_b, B_b, C_b, y_b = u[b], delta[b], B[b], C[b], y[b]
@@ -42,11 +49,10 @@ def forward(
                 for n in range(0, B.shape[2], STATES):
                     rate, h = load(A, unit, n * LANES, _BLOCK) * _LOG2_E, load(carry, unit, n * LANES, _BLOCK)
                     store(saved, unit, n * LANES, h)
+                    _fill_decays(decays, step, tokens, rate)
                     for t in range(tokens):
-                        decay = exp2(tile(load(step, t, 0, LANES), STATES) * rate)
-                        h = decay * h + tile(load(drive, t, 0, LANES), STATES) * spread(
-                            B_b, start + t, n, STATES, LANES
-                        )
+                        added = tile(load(drive, t, 0, LANES), STATES) * spread(B_b, start + t, n, STATES, LANES)
+                        h = load(decays, t, 0, _BLOCK) * h + added
                         y_t = fold(h * spread(C_b, start + t, n, STATES, LANES), LANES)
                         store(y_sum, t, 0, load(y_sum, t, 0, LANES) + y_t)
                     store(carry, unit, n * LANES, h)
@@ -100,10 +106,9 @@ def backward(
                 for n in range(0, n_states, STATES):
                     row = n // STATES * chunk
                     rate, h = load(A, unit, n * LANES, _BLOCK) * _LOG2_E, load(saved, unit, n * LANES, _BLOCK)
+                    _fill_decays(decays, step, tokens, rate)
                     for t in range(tokens):
-                        decay = exp2(tile(load(step, t, 0, LANES), STATES) * rate)
-                        h *= decay
-                        store(decays, t, 0, decay)
+                        h *= load(decays, t, 0, _BLOCK)
                         store(carried, t, 0, h)
                         h += tile(load(drive, t, 0, LANES), STATES) * spread(B_b, start + t, n, STATES, LANES)
                         dC_t = h * tile(load(dy_c, t, 0, LANES), STATES)
