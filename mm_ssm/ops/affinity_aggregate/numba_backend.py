@@ -12,7 +12,7 @@ from ..cpu.threads import count_parts, run_parts, shared_rows
 from . import numba_kernels as kernels
 from .numba_cut import selection_network
 
-_SECONDS_PER_PRODUCT = 3e-11
+_SECONDS_PER_PRODUCT = 3e-11  # on a Zen 3 core; backward has about three times the products of forward
 
 
 def _grid(query: Tensor) -> tuple[int, int]:

@@ -16,8 +16,8 @@ from ..cpu.simd import exp2, load, splat, store, where
 from ..cpu.threads import columns_of, rows_of
 from .numba_cut import LANES, cut, gate
 
-TILE = 64
-_ROWS = 72  # of remap at a time
+# Tokens, and rows of remap, at a time. On a Zen 3, halving either costs 4 to 8% and doubling either gains nothing.
+TILE, _ROWS = 64, 72
 _LOG2_E = math.log2(math.e)
 
 Array = np.ndarray
@@ -81,7 +81,7 @@ def forward(
             copy(by_token, query[b, start : start + tokens, g])
             transpose(query_t, by_token, tokens, d)
             matmul(scores, key[b, :, g], query_t, columns, False)
-            cut(words, scores, weights, tokens, network, keep)
+            cut(words, scores, weights, tokens, network, keep)  # weights is free to serve as scratch
             gate(scores, words, tokens, scale * _LOG2_E)
             peak.fill(-np.inf)
             sums.fill(0)

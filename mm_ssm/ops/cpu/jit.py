@@ -15,7 +15,7 @@ _OPTIONS: dict[str, Any] = {'error_model': 'numpy', 'no_cfunc_wrapper': True}
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function on first use, and keep its code beside the source or else in the user's cache folder.
 
-    Numba watches the kernel's own file only: after editing this package, delete the `*.nbi` files.
+    Numba watches the kernel's own file only: after editing a file that it calls into, delete the `*.nbi` files.
     """
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so every process compiles

@@ -22,7 +22,7 @@ from .jit import subroutine
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _IMPORTING_PROCESS = os.getpid()
 
-_MIN_PART_SECONDS = 1e-4
+_MIN_PART_SECONDS = 1e-4  # a second thread starts its part about 45 µs after the call
 
 
 def _find_openmp() -> Any:

@@ -9,7 +9,7 @@ from ..cpu.threads import count_parts, run_parts, shared_rows
 from . import numba_kernels as kernels
 from .numba_kernels import LANES, STATES
 
-_SECONDS_PER_STATE = 4e-10
+_SECONDS_PER_STATE = 3.5e-10  # forward, on a Zen 3 core; backward takes twice as long
 
 
 def _by_unit(array: np.ndarray) -> np.ndarray:
