@@ -104,8 +104,7 @@ class OpContract:
         # Values that bfloat16 holds exactly, since a back end may round the others to the first argument's type.
         inputs = self.cast(self.inputs(*self.small), torch.bfloat16)
         names = list(inputs)[1::2] if first_is_half else list(inputs)[::2]
-        tolerance = TOLERANCE[torch.bfloat16]
-        self.check(backend, self.cast(inputs, torch.float32, names), tolerance)
+        self.check(backend, self.cast(inputs, torch.float32, names), TOLERANCE[torch.bfloat16])
 
     def test_float64_is_honoured_or_refused(self, backend):
         inputs = self.cast(self.inputs(*self.medium), torch.float64)
@@ -153,7 +152,8 @@ class OpContract:
                 results = self.run(backend, {**self.inputs(*self.small), name: value})
                 assert results['out'][0].isnan().any(), name
                 if value.ndim > 2:
-                    assert results['out'][1].isfinite().all(), f'{name} spoilt another image'
+                    spoilt = [key for key, result in results.items() if result.ndim > 2 and result[1].isnan().any()]
+                    assert spoilt == [], f'{name} reached another image'
 
     def test_uninitialised_memory_is_never_read(self, backend, deterministic):
         assert torch.empty(1, device=backend.device).isnan().all()
@@ -192,6 +192,12 @@ class OpContract:
         inputs = self.cast(self.inputs(batch, length * stretch, *rest), backend.device)
         self.run(backend, self.inputs(*self.small))  # compiles
         assert peak_bytes(lambda: self.run(backend, inputs), backend.device) < 4 * 2**24 * stretch * 0.6
+
+    @pytest.mark.parametrize('count', [1, 2, 4, 7, 64])
+    def test_numba_shares_work_among_any_number_of_threads(self, count, monkeypatch):
+        monkeypatch.setattr(torch, 'get_num_threads', lambda: count)
+        monkeypatch.setattr('mm_ssm.ops.cpu.threads._MIN_PART_SECONDS', 1e-9)
+        self.check(Backend('numba', 'cpu'), self.inputs(*self.medium), oracle='torch')
 
     def test_two_threads_at_once(self, backend):
         if backend == ('triton', 'cpu'):

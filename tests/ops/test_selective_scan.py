@@ -90,6 +90,11 @@ class TestSelectiveScan(OpContract):
         y = selective_scan(ones, ones, torch.zeros_like(ones[0, :1]), ones, ones, backend.name)
         assert y[0, -1].item() == 320
 
+    def test_output_may_be_changed_in_place(self, backend):
+        inputs = self.inputs(1, 9, 8, 4)
+        doubled = self.run(backend, inputs, lambda **arguments: selective_scan(**arguments).mul_(2))
+        assert_close(doubled, {name: 2 * result for name, result in self.run(backend, inputs).items()}, 1e-6)
+
     def test_later_tokens_do_not_reach_earlier_outputs(self, backend):
         inputs = self.inputs(1, 70, 8, 4)
         before = self.run(backend, inputs)['out']
