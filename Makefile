@@ -9,14 +9,14 @@ INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 
 setup: $(READY)
 
-# mmcv compiles against the installed torch, so it comes in a second step; uv keeps the wheel for later checkouts.
-# Its build looks for ninja on PATH, and compiles CUDA ops whenever it sees a GPU, with or without a matching nvcc.
+# mmcv compiles against the installed torch, so it comes in a second step. Its build looks for ninja on PATH.
 $(READY): $(wildcard requirements/*.txt) setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv==0.9.5
 	$(INSTALL) -r requirements/torch.txt
-	PATH="$(CURDIR)/$(BIN):$$PATH" CUDA_VISIBLE_DEVICES= FORCE_CUDA=0 MMCV_WITH_OPS=1 $(INSTALL) --no-build-isolation \
-		--overrides requirements/overrides.txt -r requirements/torch.txt -r requirements/dev.txt -e .
+	wheels=$$(PATH="$(CURDIR)/$(BIN):$$PATH" bash requirements/mmcv_wheel.sh) && \
+	$(INSTALL) --find-links "$$wheels" --only-binary mmcv --overrides requirements/overrides.txt \
+		-r requirements/torch.txt -r requirements/dev.txt -e .
 	touch $@
 
 test: $(READY)
