@@ -20,7 +20,8 @@ def thumbnail(image: np.ndarray) -> np.ndarray:
     """A vector of unit length whose product with another image's is their correlation."""
     grey = image if image.ndim == 2 else np.asarray(Image.fromarray(image).convert('L'))
     small = Image.fromarray(grey.astype(np.float32)).resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
-    centred = np.ravel(small) - np.mean(small)
+    pixels = np.asarray(small).ravel()
+    centred = pixels - pixels.mean()
     return centred / (np.linalg.norm(centred) or 1)
 
 

@@ -24,6 +24,6 @@ def test_demo_says_that_it_uses_phantoms_and_draws_the_truth(tmp_path):
 
 
 @pytest.mark.slow
-def test_demo_learns_real_ultrasound(tmp_path, data_root):
-    printed, dice = demo(tmp_path, '--data', data_root / 'busi')
-    assert 'phantoms' not in printed and dice > 55
+def test_demo_learns_real_dermoscopy(tmp_path, data_root):
+    printed, dice = demo(tmp_path, '--data', data_root / 'isic2016')
+    assert 'phantoms' not in printed and dice > 80
