@@ -24,8 +24,12 @@ class Backend(NamedTuple):
     name: str
     device: str
 
+    @property
+    def interpreted(self):
+        return self == ('triton', 'cpu')
+
     def skip_if_interpreted(self):
-        if self == ('triton', 'cpu'):
+        if self.interpreted:
             pytest.skip("too large for Triton's interpreter")
 
 
@@ -93,7 +97,7 @@ class OpContract:
         }
 
     def busy_inputs(self, backend, seed=0):
-        return self.inputs(*(self.small if backend == ('triton', 'cpu') else self.medium), seed=seed)
+        return self.inputs(*(self.small if backend.interpreted else self.medium), seed=seed)
 
     @pytest.mark.parametrize('dtype', [torch.bfloat16, torch.float16], ids=['bf16', 'fp16'])
     def test_half_precision(self, backend, dtype):
@@ -200,7 +204,7 @@ class OpContract:
         self.check(Backend('numba', 'cpu'), self.inputs(*self.medium), oracle='torch')
 
     def test_two_threads_at_once(self, backend):
-        if backend == ('triton', 'cpu'):
+        if backend.interpreted:
             pytest.skip("Triton's interpreter keeps global state")
         cases = [self.busy_inputs(backend, seed) for seed in range(6)]
         expected = [self.run(backend, inputs) for inputs in cases]

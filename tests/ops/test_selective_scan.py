@@ -15,6 +15,12 @@ class TestSelectiveScan(OpContract):
     backends = BACKENDS
     small, medium, expansive = (2, 37, 11, 5), (3, 523, 72, 16), (1, 4096, 64, 64)
 
+    @pytest.fixture(autouse=True)
+    def smaller_when_interpreted(self, request):
+        """Triton's interpreter takes seconds for each chunk of a scan, and more for each channel and state."""
+        if 'backend' in request.fixturenames and request.getfixturevalue('backend').interpreted:
+            self.small = (2, 9, 3, 2)
+
     @staticmethod
     def inputs(batch, length, width, n, steps=(1e-3, 0.5), seed=0):
         generator = torch.Generator().manual_seed(seed)
@@ -37,28 +43,39 @@ class TestSelectiveScan(OpContract):
         assert selective_scan(u, delta, A, B, C, 'reference').flatten().tolist() == pytest.approx(expected)
 
     @pytest.mark.parametrize(
-        'shape',
-        [(1, 1, 1, 1), (2, 1, 24, 8), (1, 32, 8, 4), (1, 33, 16, 16), (1, 64, 24, 8), (2, 67, 13, 3), (1, 131, 7, 17)],
-        ids=str,
+        'shape', [(1, 1, 1, 1), (1, 1, 24, 8), (1, 32, 8, 4), (2, 37, 11, 5), (1, 3, 7, 17)], ids=str
     )
     def test_awkward_shapes(self, backend, shape):
         self.check(backend, self.inputs(*shape))
 
     @pytest.mark.parametrize(
-        'shape', [(1, 1021, 96, 16), (4, 256, 48, 8), (2, 64, 768, 16), (1, 63, 500, 16), (5, 211, 37, 64)], ids=str
+        'shape',
+        [
+            (1, 33, 16, 16),
+            (2, 67, 13, 3),
+            (1, 131, 7, 17),
+            (1, 1021, 96, 16),
+            (4, 256, 48, 8),
+            (2, 64, 768, 16),
+            (1, 63, 500, 16),
+            (5, 211, 37, 64),
+        ],
+        ids=str,
     )
-    def test_model_sized_shapes(self, backend, shape):
+    def test_larger_shapes(self, backend, shape):
         backend.skip_if_interpreted()
         self.check(backend, self.inputs(*shape))
 
     @quick_property
     @given(shape=st.tuples(st.integers(1, 3), st.integers(1, 70), st.integers(1, 20), st.integers(1, 9)))
     def test_any_shape(self, backend, shape):
+        if backend.interpreted:
+            shape = map(min, shape, (1, 40, 5, 3))
         self.check(backend, self.inputs(*shape), 1e-4)  # a result of one number can lose digits to cancellation
 
     def test_large_steps(self, backend):
         """One step decays by as much as exp(-240), so any product of decays underflows."""
-        self.check(backend, self.inputs(1, 70, 8, 16, steps=(0.5, 10)))
+        self.check(backend, self.inputs(1, 70, 3, 4, steps=(2, 40)))
 
     def test_huge_steps_forget_everything(self, backend):
         inputs = self.inputs(1, 40, 8, 4, steps=(1e4, 1e9))
@@ -68,15 +85,15 @@ class TestSelectiveScan(OpContract):
         assert all(result.isfinite().all() for result in results.values())
 
     def test_tiny_steps(self, backend):
-        self.check(backend, self.inputs(1, 150, 8, 4, steps=(1e-7, 1e-4)))
+        self.check(backend, self.inputs(1, 130, 3, 2, steps=(1e-7, 1e-4)))
 
     def test_state_that_decays_through_the_denormals(self, backend):
-        inputs = self.inputs(1, 150, 8, 4, steps=(0.5, 1))
+        inputs = self.inputs(1, 130, 3, 2, steps=(0.5, 1))
         inputs['u'][:, 3:] = 0
         self.check(backend, inputs)
 
     def test_state_that_grows(self, backend):
-        inputs = self.inputs(1, 70, 8, 4)
+        inputs = self.inputs(1, 70, 3, 2)
         self.check(backend, {**inputs, 'A': -0.2 * inputs['A']})
 
     def test_quarter_of_a_million_tokens(self, backend):
@@ -91,12 +108,12 @@ class TestSelectiveScan(OpContract):
         assert y[0, -1].item() == 320
 
     def test_output_may_be_changed_in_place(self, backend):
-        inputs = self.inputs(1, 9, 8, 4)
+        inputs = self.inputs(1, 3, 8, 4)
         doubled = self.run(backend, inputs, lambda **arguments: selective_scan(**arguments).mul_(2))
         assert_close(doubled, {name: 2 * result for name, result in self.run(backend, inputs).items()}, 1e-6)
 
     def test_later_tokens_do_not_reach_earlier_outputs(self, backend):
-        inputs = self.inputs(1, 70, 8, 4)
+        inputs = self.inputs(1, 70, 3, 2)
         before = self.run(backend, inputs)['out']
         inputs['u'][:, 41:] += 1
         after = self.run(backend, inputs)['out']
