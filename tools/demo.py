@@ -16,7 +16,7 @@ from PIL import Image
 import mm_ssm
 from mm_ssm.cli.main import report_mistakes
 from mm_ssm.engine import TestOptions, load_config, run_test, run_train
-from mm_ssm.medical import open_collection, read_image, to_byte_range
+from mm_ssm.medical import open_collection, read_image
 from mm_ssm.medical.phantoms import write_phantoms
 from mm_ssm.medical.pictures import save_sheet
 
@@ -64,16 +64,13 @@ def demo(data: Path | None, work_dir: Path, samples: int) -> None:
     scores = run_test(cfg, TestOptions(str(work_dir), out=str(work_dir / 'predictions')))
 
     result = f'Dice {scores["lesion_Dice"]:.1f} on the {scores["lesion_cases"]} test cases with a lesion'
-    cases = [
-        (
-            case.name,
-            to_byte_range(read_image(case.image)),
-            collection.read_labels(case),
-            np.asarray(Image.open(work_dir / 'predictions' / f'{case.image.stem}.png')),
-        )
-        for case in collection.split('test', skip_empty=True)
-    ]
-    save_sheet(work_dir / 'predictions.png', f'{result} ({source})', cases)
+    save_sheet(
+        work_dir / 'predictions.png',
+        f'{result} ({source})',
+        collection,
+        collection.split('test', skip_empty=True),
+        lambda case: np.asarray(Image.open(work_dir / 'predictions' / f'{case.image.stem}.png')),
+    )
     print(f'{result} ({source}).\nPicture: {work_dir / "predictions.png"}')
 
 

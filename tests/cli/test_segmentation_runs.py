@@ -84,6 +84,17 @@ def test_resume_goes_on_from_the_last_epoch(run, tmp_path):
     assert resumed['meta']['time'] > unbroken['meta']['time']
 
 
+def test_the_papers_recipe_runs_with_loader_workers(run, tmp_path):
+    options = [f'data_root={run / "data"}', 'train_cfg.max_epochs=2', 'train_dataloader.num_workers=1']
+    options += [f'model.{part}.arch=tiny' for part in ('backbone', 'decode_head')]
+    options += [f'{stage}_dataloader.dataset.indices=2' for stage in ('train', 'val')]
+    config = mm_ssm.config('geosemba/geosemba-base_1xb8-120e_busi-512x512.py')
+    assert main(['train', config, '--work-dir', str(tmp_path), '--traceback', '--cfg-options', *options]) == 0
+    groups = torch.load(tmp_path / 'epoch_2.pth', weights_only=True)['optimizer']['param_groups']
+    # The second of two epochs is halfway down the cosine, and there is one group with weight decay and one without.
+    assert [group['lr'] for group in groups] == pytest.approx([(1e-4 + 1e-6) / 2] * 2)
+
+
 def test_mmsegs_own_inference_gives_the_same_masks(run, tmp_path):
     assert command('test', run, run / 'work', '--work-dir', tmp_path, '--out', tmp_path / 'masks') == 0
     mask = next((tmp_path / 'masks').iterdir())
