@@ -3,6 +3,7 @@
 from .checkpoints import read_checkpoint, safe_loading
 from .config import load_config
 from .errors import CheckpointError, ConfigError, RunError
+from .graphed import GraphedModel
 from .launch import run_test, run_train
 from .optim import MergedGroupsConstructor
 from .options import TestOptions, TrainOptions
@@ -12,6 +13,7 @@ __all__ = [
     'CheckpointError',
     'ConfigError',
     'MergedGroupsConstructor',
+    'GraphedModel',
     'RunError',
     'SafeRunner',
     'TestOptions',

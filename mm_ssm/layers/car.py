@@ -50,7 +50,8 @@ class CAR(nn.Module):
         self.remap = nn.Parameter(torch.empty(support**2, key_size**2).uniform_(-1 / key_size, 1 / key_size))  # W_d
 
     def forward(self, z: Tensor) -> Tensor:
-        macro = z + F.leaky_relu(apply_nchw(self.macro, z))
+        blurred = F.leaky_relu(apply_nchw(self.macro, z))
+        macro = z.to(blurred.dtype) + blurred  # under autocast, a float32 z would widen all that follows
         local = self.channel_attention(apply_nchw(self.local, macro))
         query = self.query(local)
         key = self.key(average_pool(local, self.key_size))

@@ -23,13 +23,18 @@ def apply_nchw(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 def average_pool(x: Tensor, size: int) -> Tensor:
     """`adaptive_avg_pool2d` to size × size, as two matrix products: torch's own has no deterministic CUDA backward."""
     batch, height, width, channels = x.shape
-    rows = _averages(height, size, x) @ x.reshape(batch, height, width * channels)
-    return _averages(width, size, x) @ rows.view(batch, size, width, channels)
+    down = _averages(height, size, x)
+    across = down if width == height else _averages(width, size, x)
+    return across @ (down @ x.reshape(batch, height, width * channels)).view(batch, size, width, channels)
 
 
 def _averages(length: int, size: int, like: Tensor) -> Tensor:
-    """The (size, length) matrix whose rows average adaptive pooling's windows."""
-    return F.adaptive_avg_pool1d(torch.eye(length, dtype=like.dtype, device=like.device), size).T
+    """The (size, length) matrix in which each output cell averages the input cells that it overlaps."""
+    # Cell centres, on an axis where an input cell is 2·size long and an output cell 2·length.
+    inputs = torch.arange(size, 2 * length * size, 2 * size, device=like.device)
+    outputs = torch.arange(length, 2 * length * size, 2 * length, device=like.device)
+    overlaps = ((inputs - outputs[:, None]).abs() < length + size).to(like.dtype)
+    return overlaps / overlaps.sum(1, keepdim=True)
 
 
 def to_patches(x: Tensor, size: int) -> Tensor:

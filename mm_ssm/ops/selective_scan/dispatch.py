@@ -6,7 +6,7 @@ with batch >= 1:
     forward(u, delta, A, B, C, chunk) -> y, states
     backward(dy, u, delta, A, B, C, states, chunk) -> du, ddelta, dA, dB, dC
 
-`states` (batch, ceil(L / chunk), width * N) holds h as each chunk of tokens starts, in the order that suits the
+`states` (batch, ceil(L / chunk), width * N) holds h at one end of each chunk of tokens, laid out as suits the
 back end. The backward pass recomputes the rest from it.
 """
 
@@ -70,7 +70,9 @@ def _select(backend: str, *inputs: Tensor) -> ModuleType:
 def _chunk_length(u: Tensor) -> int:
     if not u.is_cuda:
         return 32
-    return 64 if u.numel() > 2**22 else 32 if u.numel() > 2**20 else 16
+    # The longest chunks that still fill an H100, as measured at GeoSemba's shapes.
+    size = u.numel()
+    return 128 if size > 2**23 else 64 if size > 2**21 else 32 if size > 2**19 else 16
 
 
 def _forward(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, backend: str) -> tuple[Tensor, Tensor]:

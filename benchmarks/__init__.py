@@ -1,0 +1,1 @@
+"""Side-by-side timings against the peers. Start with `python -m benchmarks.run --help`."""

@@ -1,0 +1,60 @@
+"""The table of what is timed, and the speed-up over each peer that we aim at."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from . import contenders
+
+TARGETS = {
+    'cpu': {'mambapy': 50, 'loop': 50, 'eager': 4, 'plain': 4},
+    'cuda': {'mamba-ssm': 2, 'eager': 8, 'sdpa': 2, 'plain': 4},
+}
+
+
+class Case(NamedTuple):
+    build: Callable[..., contenders.Contest]
+    shape: str
+    arguments: tuple
+
+    @property
+    def work(self) -> str:
+        return self.build.__name__
+
+
+def _op(build: Callable[..., contenders.Contest], arch: str, batch: int, length: int, stage: int) -> Case:
+    return Case(build, f'{arch} stage {stage + 1}, batch {batch}, L {length}', (arch, batch, length, stage))
+
+
+def _model(build: Callable[..., contenders.Contest], arch: str, batch: int, height: int, width: int) -> Case:
+    return Case(build, f'{arch}, batch {batch}, {height} x {width}', (arch, batch, (height, width)))
+
+
+def toy_cases() -> Iterator[Case]:
+    """One of each kind, to rehearse the runner."""
+    yield from (_op(build, 'tiny', 2, 37, 0) for build in (contenders.scan, contenders.affinity))
+    for build in (contenders.inference, contenders.training):
+        yield _model(build, 'tiny', 2, 40, 33)
+
+
+def cases(device: str) -> Iterator[Case]:
+    gpu = device == 'cuda'
+    for build in (contenders.scan, contenders.affinity):
+        # At 512 px and batch 8 the eager affinity needs 20 GB, so that size is for GPUs.
+        for pixels, batch in [(256, 1), (256, 8), (512, 1), *[(512, 8)] * gpu]:
+            yield from (_op(build, 'base', batch, (pixels >> stage + 2) ** 2, stage) for stage in range(4))
+        yield _op(build, 'tiny', 8, 32 * 32, 0)
+        # Sizes that nobody tuned for: 584 × 565 px, 350 × 525 px, a prime and 2048 × 2048 px.
+        yield _op(build, 'base', 1, 146 * 142, 0)
+        yield _op(build, 'small', 3, 44 * 66, 1)
+        yield _op(build, 'small', 1, 10007, 0)
+        yield _op(build, 'base' if gpu else 'tiny', 1, 262144, 0)
+    for build in (contenders.inference, contenders.training):
+        if gpu:
+            yield _model(build, 'base', 1 if build is contenders.inference else 8, 512, 512)
+        else:
+            yield _model(build, 'tiny', 8, 128, 128)
+            yield _model(build, 'tiny', 1, 584, 565)
+            yield _model(build, 'base', 1, 256, 256)
+            yield _model(build, 'base', 1, 512, 512)
+    if gpu:
+        yield _model(contenders.graphed_inference, 'base', 1, 512, 512)
