@@ -39,5 +39,5 @@ optim_wrapper = dict(
 )
 # Without an end of its own, the schedule follows max_epochs.
 param_scheduler = [dict(type='OneCycleLR', eta_max=2e-3, pct_start=0.1, final_div_factor=100, by_epoch=False)]
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=60, val_interval=3)
-default_hooks = dict(checkpoint=dict(interval=3))
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=80, val_interval=4)
+default_hooks = dict(checkpoint=dict(interval=4))

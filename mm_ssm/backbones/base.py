@@ -17,6 +17,9 @@ class BaseBackbone(BaseModule):
     The options mean what they do for mmpretrain's Swin.
     """
 
+    init_cfg: Any
+    is_init: bool
+
     def __init__(
         self,
         stem: nn.Module,

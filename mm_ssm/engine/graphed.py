@@ -24,7 +24,8 @@ class GraphedModel:
         main, side = torch.cuda.Stream(example.device), torch.cuda.Stream(example.device)
         for block in [module for module in self._model.modules() if isinstance(module, CPMBlock)]:
             # SSR and CAR do not depend on each other, and neither fills the card.
-            block.ssr, block.car = _Fork(block.ssr, side), _Join(block.car, side)
+            block.add_module('ssr', _Fork(block.ssr, side))
+            block.add_module('car', _Join(block.car, side))
             block.compile(dynamic=False)
         # Autocast's cached copies of the weights would be freed while the graph still reads them.
         autocast = torch.autocast('cuda', enabled=torch.is_autocast_enabled(), cache_enabled=False)
@@ -38,7 +39,9 @@ class GraphedModel:
 
     def __call__(self, images: Tensor) -> Any:
         if images.shape != self._input.shape:
-            raise ValueError(f'images must have shape {tuple(self._input.shape)} as recorded, got {tuple(images.shape)}')
+            raise ValueError(
+                f'images must have shape {tuple(self._input.shape)} as recorded, got {tuple(images.shape)}'
+            )
         with torch.no_grad(), torch.cuda.device(self._input.device):
             self._input.copy_(images)
             self._graph.replay()

@@ -6,6 +6,7 @@ so a library that is absent or broken costs nothing until it is asked for.
 
 import functools
 import importlib
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -18,8 +19,8 @@ _LIBRARY = torch.library.Library('mm_ssm', 'DEF')
 _REMEDY = {
     'numba': 'It takes CPU tensors and needs Numba: pip install numba',
     'triton': (
-        'It needs an NVIDIA card of compute capability 8.0 or more, a C compiler and Triton: pip install triton. '
-        'TRITON_INTERPRET=1 runs it slowly on CPU tensors'
+        'It needs an NVIDIA card of compute capability 8.0 or more, a C compiler, and Triton 3.6 or later, which '
+        'torch 2.10 brings: pip install "torch>=2.10". TRITON_INTERPRET=1 runs it slowly on CPU tensors'
     ),
     'mamba_ssm': 'It takes CUDA tensors and needs mamba-ssm: pip install --no-build-isolation mamba-ssm==2.3.1',
 }
@@ -38,6 +39,8 @@ def _check_device(name: str, device: torch.device) -> None:
     if name == 'triton':
         import triton
 
+        if tuple(map(int, triton.__version__.split('.')[:2])) < (3, 6):
+            raise RuntimeError(f'Triton is {triton.__version__}')
         if triton.knobs.runtime.interpret:
             return
     if name != 'torch' and device.type != ('cpu' if name == 'numba' else 'cuda'):
@@ -56,20 +59,23 @@ def _load(package: str, name: str, device: torch.device) -> ModuleType | str:
         _check_device(name, device)
         return importlib.import_module(f'{package}.{name}_backend')
     except Exception as error:  # a broken binary package raises anything at import
-        return f'{type(error).__name__}: {error}'
+        return f'back end {name!r} is unavailable ({type(error).__name__}: {error}). {_REMEDY.get(name, "")}'
 
 
 def select_backend(package: str, backend: str, device: torch.device, limits: dict[str, str]) -> ModuleType:
     """The module that runs one call. `limits` says, by back end, why it cannot take these arguments."""
     if backend == 'auto':
-        backend = 'numba' if device.type == 'cpu' else 'triton'
-        if backend in limits or isinstance(_load(package, backend, device), str):
+        backend = {'cpu': 'numba', 'cuda': 'triton'}.get(device.type, 'torch')
+        if backend in limits:
+            backend = 'torch'
+        elif isinstance(reason := _load(package, backend, device), str):
+            warnings.warn(f'mm_ssm is using its slower plain PyTorch path: {reason}', stacklevel=1)
             backend = 'torch'
     if backend in limits:
         raise BackendUnavailableError(f"back end {backend!r} {limits[backend]}; use backend='auto'")
     module = _load(package, backend, device)
     if isinstance(module, str):
-        raise BackendUnavailableError(f'back end {backend!r} is unavailable ({module}). {_REMEDY.get(backend, "")}')
+        raise BackendUnavailableError(module)
     return module
 
 

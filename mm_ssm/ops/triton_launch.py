@@ -3,16 +3,15 @@
 from typing import Any
 
 import torch
-from torch import Tensor
 
 
-def launch(kernel: Any, programs: int, first: Tensor, *arguments: Any, **constants: Any) -> None:
+def launch(kernel: Any, programs: int, /, *arguments: Any, **constants: Any) -> None:
     """Run `kernel` on the card that holds its first argument; Triton alone would use the current one.
 
     Grids have one axis, because the other two end at 65,535.
     """
-    with torch.cuda.device(first.get_device()):
-        kernel[(programs,)](first, *arguments, **constants)
+    with torch.cuda.device(arguments[0].get_device()):
+        kernel[(programs,)](*arguments, **constants)
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -29,6 +29,7 @@ class GeoSembaHead(BaseDecodeHead):
         with_cp: bool = False,
         ssr: bool = True,
         car: bool = True,
+        scan_backend: str = 'auto',
         in_index: Sequence[int] = (0, 1, 2, 3),
         dropout_ratio: float = 0.0,
         loss_decode: dict | Sequence[dict] | None = None,
@@ -39,7 +40,7 @@ class GeoSembaHead(BaseDecodeHead):
     ) -> None:
         if num_classes < 2:
             raise ValueError(f'num_classes={num_classes} must count the background: use 2 for one kind of lesion')
-        decoder = GeoSembaDecoder(arch, drop_path_rate=drop_path_rate, with_cp=with_cp, ssr=ssr, car=car)
+        decoder = GeoSembaDecoder(arch, drop_path_rate, with_cp, ssr, car, scan_backend)
         super().__init__(
             in_channels=list(decoder.in_channels),
             channels=decoder.out_channels,

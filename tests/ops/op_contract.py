@@ -1,15 +1,14 @@
 """What every op must do on every back end. Each op's test class inherits these tests and adds its own."""
 
 import multiprocessing
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
 from typing import NamedTuple
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from benchmarks.measure import peak_bytes
 from mm_ssm.ops import BackendUnavailableError
 
 # Relative RMS error against float64. Rounding the result alone costs 1.7e-3 in bfloat16 and 2.1e-4 in float16.
@@ -45,22 +44,6 @@ def assert_close(actual, expected, tolerance):
 
 def assert_identical(actual, expected):
     assert [name for name in expected if not torch.equal(actual[name], expected[name])] == []
-
-
-def peak_bytes(work, device):
-    """The most memory that `work()` holds at once, from torch, NumPy and Numba."""
-    if device == 'cuda':
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        work()
-        return torch.cuda.max_memory_allocated() - before
-    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
-        tracemalloc.start()
-        work()
-        outside_torch = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    events = [event for event in profile.kineto_results.events() if event.name() == '[memory]']
-    return outside_torch + max(accumulate(event.nbytes() for event in sorted(events, key=lambda e: e.start_ns())))
 
 
 class OpContract:

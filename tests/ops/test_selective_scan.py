@@ -1,4 +1,5 @@
 import math
+import sys
 
 import pytest
 import torch
@@ -72,6 +73,12 @@ class TestSelectiveScan(OpContract):
         if backend.interpreted:
             shape = map(min, shape, (1, 40, 5, 3))
         self.check(backend, self.inputs(*shape), 1e-4)  # a result of one number can lose digits to cancellation
+
+    @pytest.mark.parametrize('chunk', [1, 16, 128])
+    def test_any_chunk_length(self, backend, chunk, monkeypatch):
+        """A GPU's depends on the size of the job. One token a chunk makes the carry take several tiles."""
+        monkeypatch.setattr(sys.modules[selective_scan.__module__], '_chunk_length', lambda u: chunk)
+        self.check(backend, self.inputs(1, 131, 2, 2))
 
     def test_large_steps(self, backend):
         """One step decays by as much as exp(-240), so any product of decays underflows."""

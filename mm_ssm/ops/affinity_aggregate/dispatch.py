@@ -105,7 +105,9 @@ def _backward(
 
 
 _INPUTS = 'Tensor query, Tensor key, Tensor remap, Tensor value'
-define_operator(f'affinity_aggregate({_INPUTS}, int keep, str backend) -> (Tensor, Tensor, Tensor)', _forward, _allocate)
+define_operator(
+    f'affinity_aggregate({_INPUTS}, int keep, str backend) -> (Tensor, Tensor, Tensor)', _forward, _allocate
+)
 define_operator(
     f'affinity_aggregate_backward(Tensor dout, {_INPUTS}, Tensor out, Tensor log_sum, Tensor kept, str backend) '
     '-> (Tensor, Tensor, Tensor, Tensor)',

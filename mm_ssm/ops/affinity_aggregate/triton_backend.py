@@ -88,6 +88,6 @@ def backward(
     spans = ceil_div(length, span)
     dremap = log_sum.new_empty(batch * spans * groups, cells, SCORES)
     dvalue = log_sum.new_empty(batch, spans, *value.shape[1:])
-    arguments = remap, value, dout, *shared, dremap, dvalue, length, padded, span
-    launch(kernels.support_gradients, programs * spans, *arguments, **by_cell)
+    by_cell_arguments = remap, value, dout, *shared, dremap, dvalue, length, padded, span
+    launch(kernels.support_gradients, programs * spans, *by_cell_arguments, **by_cell)
     return dquery, dkey.sum(1), dremap.sum(0)[:, :scores], dvalue.sum(1)

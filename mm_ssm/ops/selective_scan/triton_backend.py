@@ -50,7 +50,11 @@ def backward(
     chunks, tile = states.shape[1], make_tile(*A.shape, *BACKWARD)
     du, ddelta, dB, dC = map(torch.empty_like, (u, delta, B, C))
     adjoint, tangent, dA_shares = (torch.empty_like(states) for _ in range(3))
-    span, gain, dA = states.new_empty(batch, chunks, width), states.new_empty(u.shape), states.new_empty(batch, *A.shape)
+    span, gain, dA = (
+        states.new_empty(batch, chunks, width),
+        states.new_empty(u.shape),
+        states.new_empty(batch, *A.shape),
+    )
     # Each program writes its own share of dA, dB and dC. Atomics would add them in a new order at each run.
     dB_shares, dC_shares = (states.new_empty(batch, length, tile.blocks.value, A.shape[1]) for _ in range(2))
 

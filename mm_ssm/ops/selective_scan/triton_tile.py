@@ -34,7 +34,9 @@ def make_tile(width: int, N: int, channels: int, states: int, ahead: int) -> Til
     lanes = padded // states
     block = 32 // lanes * channels
     ragged = width % block > 0 or padded > N
-    return Tile(*map(tl.constexpr, (width, N, width * N, channels, states, lanes, ceil_div(width, block), ragged, ahead)))
+    return Tile(
+        *map(tl.constexpr, (width, N, width * N, channels, states, lanes, ceil_div(width, block), ragged, ahead))
+    )
 
 
 @triton.jit
@@ -73,8 +75,8 @@ def _load_token(sources, token, d, n, T: tl.constexpr):
 @triton.jit
 def prefetch(sources, start, count, d, n, T: tl.constexpr, STRIDE: tl.constexpr):
     """The first tokens of a sweep. A chunk is serial, so only loading ahead hides the memory's latency."""
-    queue = ()
-    for step in tl.static_range(T.ahead):
+    queue = (_load_token(sources, start, d, n, T),)
+    for step in tl.static_range(1, T.ahead):
         queue += (_load_token(sources, start + STRIDE * tl.minimum(step, count - 1), d, n, T),)
     return queue
 

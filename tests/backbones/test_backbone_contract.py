@@ -1,0 +1,166 @@
+"""What every backbone promises."""
+
+import copy
+import math
+
+import pytest
+import torch
+from mmengine.model import BaseModule
+from mmengine.registry import MODELS
+
+import mm_ssm  # noqa: F401
+from mm_ssm.engine import CheckpointError
+
+NARROW = dict(width=8, groups=2, states=4, support=4, depths=(1, 2, 1, 1))  # base's equations
+SHIPPED = [dict(type='GeoSemba', arch=arch) for arch in ('tiny', 'small', 'base')]
+
+
+@pytest.fixture(params=['tiny', NARROW], ids=['geosemba-tiny', 'geosemba-narrow-base'])
+def build(request):
+    torch.manual_seed(0)
+    return lambda **options: MODELS.build(dict(type='GeoSemba', arch=request.param) | options)
+
+
+def train_once(backbone, images):
+    sum(map_.sin().sum() for map_ in backbone(images)).backward()
+
+
+def assert_same_state(first, second):
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize('config', SHIPPED, ids=lambda config: config['arch'])
+@torch.no_grad()
+def test_maps_have_ceil_size_over_stride_cells(config):
+    backbone = MODELS.build(config).eval()
+    for size in (32, 32), (33, 67):
+        maps = backbone(torch.randn(1, 3, *size))
+        assert isinstance(maps, tuple)
+        for map_, width, stride in zip(maps, backbone.out_channels, (4, 8, 16, 32), strict=True):
+            assert map_.shape == (1, width, *(math.ceil(side / stride) for side in size))
+            assert map_.is_contiguous() and map_.isfinite().all()
+
+
+@pytest.mark.parametrize('out_indices', [(0, 1, 2, 3), (3,), (-1, 0), 1])
+def test_each_trainable_parameter_gets_a_gradient(build, out_indices):
+    backbone = build(out_indices=out_indices, in_channels=1, drop_path_rate=0.1)
+    train_once(backbone, torch.randn(2, 1, 40, 36))
+    assert [name for name, p in backbone.named_parameters() if p.requires_grad != (p.grad is not None)] == []
+    assert backbone.state_dict().keys() == build().state_dict().keys()
+
+
+@pytest.mark.parametrize('fill', [torch.randn, torch.zeros], ids=['noise', 'blank'])
+@pytest.mark.parametrize('autocast', [False, True])
+def test_trains_on_one_smallest_image(build, fill, autocast):
+    backbone = build()
+    with torch.autocast('cpu', enabled=autocast):
+        train_once(backbone, fill(1, 3, 32, 32))
+    assert all(p.grad.isfinite().all() for p in backbone.parameters())
+
+
+def test_in_eval_an_image_depends_on_nothing_else(build):
+    backbone, images = build(drop_path_rate=0.5), torch.randn(3, 3, 48, 40)
+    assert backbone.train() is backbone
+    backbone(images)
+    before = copy.deepcopy(backbone.eval())
+    torch.testing.assert_close([map_[1:2] for map_ in backbone(images)], backbone(images[1:2]), atol=1e-4, rtol=1e-4)
+    assert_same_state(backbone, before)
+
+
+def test_frozen_stages_keep_their_weights_and_buffers(build):
+    backbone = build(frozen_stages=1)
+    before, optimizer = copy.deepcopy(backbone.state_dict()), torch.optim.SGD(backbone.parameters(), 0.1)
+    train_once(backbone.train(), torch.randn(2, 3, 64, 64))
+    optimizer.step()
+    moved = {name.split('.')[1] for name, value in backbone.state_dict().items() if not value.equal(before[name])}
+    assert moved == {'2', '3'}
+
+
+def test_norm_eval_fixes_batch_statistics_only(build):
+    backbone = build(norm_eval=True).train()
+    before = copy.deepcopy(backbone.state_dict())
+    backbone(torch.randn(2, 3, 64, 64))
+    moved = {name.split('.')[-1] for name, value in backbone.state_dict().items() if not value.equal(before[name])}
+    assert moved == {'centres', 'updates'}
+
+
+def test_with_cp_changes_neither_gradients_nor_buffers_and_saves_less(build):
+    plain, recomputed, saved = build(drop_path_rate=0.3), build(drop_path_rate=0.3, with_cp=True), []
+    recomputed.load_state_dict(plain.state_dict())
+    for backbone in plain, recomputed:
+        torch.manual_seed(1)
+        saved.append([])
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: saved[-1].append(x.numel()) or x, lambda x: x):
+            for _ in range(2):
+                train_once(backbone, torch.randn(2, 3, 64, 48))
+    assert_same_state(plain, recomputed)
+    torch.testing.assert_close(*([p.grad for p in backbone.parameters()] for backbone in (plain, recomputed)))
+    assert sum(saved[1]) < sum(saved[0]) / 2
+
+
+def test_layer_depths_rise_from_the_stem_to_the_head(build):
+    backbone = build()
+    names = [name for name, _ in backbone.named_parameters() if name.startswith(('stem', 'stages'))]
+    depths = [backbone.get_layer_depth(f'backbone.{name}', 'backbone.')[0] for name in names]
+    count = sum(backbone.depths) + 2
+    assert depths == sorted(depths) and set(depths) == set(range(count - 1))
+    assert backbone.get_layer_depth('head.stem.weight', 'backbone.') == (count - 1, count)
+    assert backbone.get_layer_depth('downsamples.0.norm.weight') == (backbone.depths[0], count)
+
+
+def test_a_blanket_linear_init_leaves_the_steps_alone(build):
+    model = BaseModule(init_cfg=dict(type='Constant', layer='Linear', val=0))
+    model.backbone = build()
+    model.init_weights()
+    ssr = model.backbone.stages[0][0].ssr
+    assert not ssr.project.weight.any() and (ssr.delta_bias < -2).all()
+
+
+@pytest.mark.parametrize(
+    ('stored', 'prefix'), [('', None), ('backbone.', None), ('backbone.', 'backbone'), ('module.student.', 'student.')]
+)
+def test_pretrained_weights_load_from_a_backbone_or_a_whole_model(build, tmp_path, stored, prefix):
+    source = build()
+    source(torch.randn(2, 3, 64, 64))
+    weights = source.state_dict(prefix=stored) | ({'head.weight': torch.ones(1)} if stored else {})
+    torch.save({'state_dict': weights}, tmp_path / 'weights.pth')
+    model = BaseModule()
+    model.backbone = build(init_cfg=dict(type='Pretrained', checkpoint=str(tmp_path / 'weights.pth'), prefix=prefix))
+    model.init_weights()
+    assert_same_state(model.backbone, source)
+
+
+@pytest.mark.parametrize(
+    ('options', 'prefix', 'cause'),
+    [({'in_channels': 1}, None, 'has shape'), ({'ssr': False}, None, 'is not in'), ({}, 'teacher', 'is missing')],
+)
+def test_pretrained_weights_that_do_not_fit_are_an_error(build, tmp_path, options, prefix, cause):
+    torch.save(build().state_dict(), path := tmp_path / 'weights.pth')
+    backbone = build(**options, init_cfg=dict(type='Pretrained', checkpoint=str(path), prefix=prefix))
+    with pytest.raises(CheckpointError, match=f'weights.pth.*{cause}'):
+        backbone.init_weights()
+
+
+@pytest.mark.parametrize(
+    ('options', 'named'),
+    [
+        ({'arch': 'huge'}, 'tiny, small, base'),
+        ({'arch': {'widht': 8}}, 'widht'),
+        ({'arch': {'width': 10}}, 'groups'),
+        ({'arch': {'depths': (1, 1)}}, 'depths'),
+        ({'arch': {'keep_ratio': 0}}, 'keep_ratio'),
+        ({'arch': {'stem': 'deep'}}, 'stem'),
+        ({'out_indices': (4,)}, 'out_indices'),
+        ({'frozen_stages': 4}, 'frozen_stages'),
+        ({'drop_path_rate': 1}, 'drop_path_rate'),
+        ({'drop_path': 0.1}, 'drop_path'),
+    ],
+)
+def test_a_wrong_option_is_named(options, named):
+    with pytest.raises((ValueError, TypeError), match=named):
+        MODELS.build(dict(type='GeoSemba', arch='tiny') | options)
+
+
+def test_images_with_other_channels_are_refused(build):
+    with pytest.raises(ValueError, match='in_channels = 3'):
+        build()(torch.randn(1, 1, 32, 32))
