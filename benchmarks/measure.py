@@ -85,7 +85,7 @@ class Work(NamedTuple):
 
 
 def measure_rates(device: str, dtype: torch.dtype) -> Work:
-    """A large copy, a large matrix product, and exp2 with no memory traffic (on a CPU, within the cache)."""
+    """A large copy, a large matrix product, and exp2 with no memory traffic."""
     side = 8192 if device == 'cuda' else 1024
     matrix, source = torch.randn(side, side, device=device, dtype=dtype), torch.rand(2**26, device=device)
     target = torch.empty_like(source)
@@ -97,7 +97,9 @@ def measure_rates(device: str, dtype: torch.dtype) -> Work:
         )
         exps, steps['exps'] = 64 * source.numel(), lambda: chain(source)
     else:
-        exps, steps['exps'] = 2**25, lambda: [torch.exp(source[: 2**17], out=target[: 2**17]) for _ in range(2**8)]
+        from .cpu_exp import EXPS, run_exps
+
+        exps, steps['exps'] = EXPS * torch.get_num_threads(), run_exps
     for step in steps.values():
         step()
     seconds = median_seconds(steps, device, 0.3)

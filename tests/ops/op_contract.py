@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.measure import peak_bytes
 from mm_ssm.ops import BackendUnavailableError
@@ -44,6 +45,22 @@ def assert_close(actual, expected, tolerance):
 
 def assert_identical(actual, expected):
     assert [name for name in expected if not torch.equal(actual[name], expected[name])] == []
+
+
+class CompareWithMeta(TorchDispatchMode):
+    """Runs each of our operators on meta tensors too, as torch.compile does."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+        results = operator(*arguments, **(keywords or {}))
+        if operator.namespace == 'mm_ssm':
+            promised = operator(*(value.to('meta') if torch.is_tensor(value) else value for value in arguments))
+            assert [(x.shape, x.dtype, True) for x in promised] == [
+                (x.shape, x.dtype, x.is_contiguous()) for x in results
+            ]
+            self.count += 1
+        return results
 
 
 class OpContract:
@@ -162,6 +179,13 @@ class OpContract:
         batch, length, *rest = self.small
         for inputs in self.inputs(batch, length, *rest), self.inputs(batch, length - 7, *rest):
             assert_close(self.run(backend, inputs, compiled), self.run(backend, inputs), 1e-6)
+
+    def test_the_compiler_is_told_the_true_shapes_strides_and_types(self, backend):
+        if backend.name == 'mamba_ssm':
+            pytest.skip('it has no operator of ours')
+        with CompareWithMeta() as compared:
+            self.run(backend, self.cast(self.inputs(*self.small), torch.bfloat16))
+        assert compared.count == 2
 
     def test_gradients_repeat_bit_for_bit(self, backend, deterministic):
         if backend.name == 'mamba_ssm':

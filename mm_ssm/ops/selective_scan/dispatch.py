@@ -75,27 +75,31 @@ def _chunk_length(u: Tensor) -> int:
     return 128 if size > 2**23 else 64 if size > 2**21 else 32 if size > 2**19 else 16
 
 
-def _forward(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, backend: str) -> tuple[Tensor, Tensor]:
-    y, states = _select(backend, u, delta, A, B, C).forward(u, delta, A, B, C, _chunk_length(u))
+def _forward(
+    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, chunk: int, backend: str
+) -> tuple[Tensor, Tensor]:
+    y, states = _select(backend, u, delta, A, B, C).forward(u, delta, A, B, C, chunk)
     return y.to(u.dtype).contiguous(), states
 
 
-def _allocate(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, backend: str) -> tuple[Tensor, Tensor]:
-    chunks = (u.shape[1] + _chunk_length(u) - 1) // _chunk_length(u)
+def _allocate(
+    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, chunk: int, backend: str
+) -> tuple[Tensor, Tensor]:
+    chunks = (u.shape[1] + chunk - 1) // chunk
     return u.new_empty(u.shape), u.new_empty(u.shape[0], chunks, A.numel(), dtype=working_dtype(u, delta, A, B, C))
 
 
 def _backward(
-    dy: Tensor, u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, states: Tensor, backend: str
+    dy: Tensor, u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, states: Tensor, chunk: int, backend: str
 ) -> tuple[Tensor, ...]:
     inputs = u, delta, A, B, C
-    return as_gradients(_select(backend, *inputs).backward(dy.contiguous(), *inputs, states, _chunk_length(u)), inputs)
+    return as_gradients(_select(backend, *inputs).backward(dy.contiguous(), *inputs, states, chunk), inputs)
 
 
 _INPUTS = 'Tensor u, Tensor delta, Tensor A, Tensor B, Tensor C'
-define_operator(f'selective_scan({_INPUTS}, str backend) -> (Tensor, Tensor)', _forward, _allocate)
+define_operator(f'selective_scan({_INPUTS}, int chunk, str backend) -> (Tensor, Tensor)', _forward, _allocate)
 define_operator(
-    f'selective_scan_backward(Tensor dy, {_INPUTS}, Tensor states, str backend) '
+    f'selective_scan_backward(Tensor dy, {_INPUTS}, Tensor states, int chunk, str backend) '
     '-> (Tensor, Tensor, Tensor, Tensor, Tensor)',
     _backward,
     lambda dy, *rest: empty_gradients(*rest[:5]),
@@ -105,12 +109,13 @@ define_operator(
 class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, backend: str) -> Tensor:
-        y, states = torch.ops.mm_ssm.selective_scan.default(u, delta, A, B, C, backend)
+        # The chunk is chosen here, because `_allocate` sees every tensor as on the meta device.
+        ctx.options = _chunk_length(u), backend
+        y, states = torch.ops.mm_ssm.selective_scan.default(u, delta, A, B, C, *ctx.options)
         ctx.save_for_backward(u, delta, A, B, C, states)
-        ctx.backend = backend
         return y
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        return *torch.ops.mm_ssm.selective_scan_backward.default(dy, *ctx.saved_tensors, ctx.backend), None
+        return *torch.ops.mm_ssm.selective_scan_backward.default(dy, *ctx.saved_tensors, *ctx.options), None
