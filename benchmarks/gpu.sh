@@ -23,7 +23,7 @@ if [[ -n ${WHEELS:-} ]]; then
 fi
 
 if [[ -n ${REHEARSE:-} ]]; then
-    select=(-k 'triton and test_half_precision and bf16')
+    select=(-k 'triton and test_half_precision and bf16' -n 0)
     run=(--device cpu --toy --seconds 0)
     train=(--device cpu --arch tiny --size 32 --steps 2)
 else

@@ -17,7 +17,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mm_ssm.layers import dice_bce
-from mm_ssm.medical import Collection, open_collection, overlap_counts, read_image, summarise
+from mm_ssm.medical import Collection, open_collection, overlap_counts, read_image, summarise, to_byte_range
 
 from .measure import captured
 from .network import Network
@@ -35,7 +35,7 @@ def load(collection: Collection, name: str, size: int, device: str) -> Split:
     cases = collection.split(name, skip_empty=True)
     truths, pairs = [collection.read_labels(case) for case in cases], []
     for case, truth in zip(cases, truths, strict=True):
-        image = np.broadcast_to(np.atleast_3d(read_image(case.image)) / 255, (*truth.shape, 3))
+        image = np.broadcast_to(np.atleast_3d(to_byte_range(read_image(case.image))) / 255, (*truth.shape, 3))
         pair = torch.from_numpy(np.dstack([image, truth == 1])).float().permute(2, 0, 1)
         pairs.append(F.interpolate(pair[None], (size, size), mode='bilinear', antialias=True))
     return Split(torch.cat(pairs).to(device), truths)

@@ -6,8 +6,9 @@ model = dict(backbone=dict(drop_path_rate=0.2), decode_head=dict(drop_path_rate=
 optim_wrapper = dict(
     type='OptimWrapper',
     constructor='MergedGroupsConstructor',
-    optimizer=dict(type='Adam', lr=1e-4, weight_decay=1e-4),
-    paramwise_cfg=dict(custom_keys=dict(A_log=dict(decay_mult=0.0), D_skip=dict(decay_mult=0.0))),
+    # Adam's own decay outweighs the small gradients of CAR's query, key and W_d, and erases them.
+    optimizer=dict(type='AdamW', lr=1e-4, weight_decay=1e-4),
+    paramwise_cfg=dict(custom_keys={name: dict(decay_mult=0.0) for name in ('A_log', 'D_skip', 'delta_bias')}),
 )
 # Without an end of its own, the schedule follows max_epochs.
 param_scheduler = [dict(type='CosineAnnealingLR', eta_min=1e-6, by_epoch=True)]

@@ -33,11 +33,14 @@ optim_wrapper = dict(
     paramwise_cfg=dict(
         norm_decay_mult=0.0,
         bias_decay_mult=0.0,
-        custom_keys=dict(A_log=dict(decay_mult=0.0), D_skip=dict(decay_mult=0.0)),
+        custom_keys={name: dict(decay_mult=0.0) for name in ('A_log', 'D_skip', 'delta_bias')},
     ),
     clip_grad=dict(max_norm=1.0),
 )
-# Without an end of its own, the schedule follows max_epochs.
-param_scheduler = [dict(type='OneCycleLR', eta_max=2e-3, pct_start=0.1, final_div_factor=100, by_epoch=False)]
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=80, val_interval=4)
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.02, end=150, by_epoch=False),
+    # Without an end of its own, it follows max_epochs.
+    dict(type='CosineAnnealingLR', by_epoch=False),
+]
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=72, val_interval=4)
 default_hooks = dict(checkpoint=dict(interval=4))

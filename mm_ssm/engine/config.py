@@ -43,9 +43,10 @@ def _move_data(cfg: Config, new_root: str) -> None:
     old_root = cfg.get('data_root')
     if not isinstance(old_root, str):
         raise ConfigError(f'{cfg.filename}: has no top-level data_root to override. Set it on each dataset.')
-    for section in DATA_SECTIONS:
-        if section in cfg:
-            cfg[section] = _moved(cfg[section], old_root.rstrip('/'), new_root.rstrip('/') or '/')
+    sections, old_root = {name: cfg[name] for name in DATA_SECTIONS if name in cfg}, old_root.rstrip('/')
+    if _moved(sections, old_root, f'{old_root}/elsewhere') == sections:
+        raise ConfigError(f'{cfg.filename}: no dataset lies under its data_root, {old_root}. Set it on each dataset.')
+    cfg.update(_moved(sections, old_root, new_root.rstrip('/') or '/'))
 
 
 def _moved(node: Any, old: str, new: str, key: str = '') -> Any:

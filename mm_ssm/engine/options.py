@@ -39,6 +39,12 @@ class TrainOptions:
         # With nothing to resume yet, the run starts as usual, so one command line serves a job that may be restarted.
         if checkpoint := find_latest_checkpoint(cfg.work_dir) if self.resume == 'auto' else self.resume:
             cfg.resume, cfg.load_from = True, checkpoint
+        earlier = [path for kind in ('best', 'epoch', 'iter') for path in Path(cfg.work_dir).glob(f'{kind}_*.pth')]
+        if earlier and not cfg.get('resume'):
+            raise CheckpointError(
+                f'{cfg.work_dir}: holds {earlier[0].name} of an earlier run, which a new one would overwrite or be '
+                'mistaken for. Add --resume, or choose another --work-dir.'
+            )
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.hooks import CheckpointHook
 from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.registry import RUNNERS
@@ -16,6 +17,20 @@ from .checkpoints import PlainCheckpointHook, explain_load_failure, read_checkpo
 from .errors import CheckpointError
 
 STRIP_WRAPPER = ((r'^module\.', ''),)
+LEAST_FITTING = 0.05  # of the checkpoint or the model, whichever is smaller
+
+
+def _check_related(filename: str, state_dict: dict[str, Any], own: dict[str, Any]) -> None:
+    """Refuse weights of which next to nothing fits: another size of one model shares its names, but few shapes."""
+    saved = {name.removeprefix('module.'): value for name, value in state_dict.items() if torch.is_tensor(value)}
+    if not saved.keys() & own.keys():
+        raise CheckpointError(f"{filename}: none of its weights ({min(saved)}, ...) has a name in the config's model.")
+    fitting = sum(value.numel() for name, value in saved.items() if name in own and value.shape == own[name].shape)
+    total = min(sum(value.numel() for value in weights.values() if torch.is_tensor(value)) for weights in (saved, own))
+    if fitting < total * LEAST_FITTING:
+        raise CheckpointError(
+            f"{filename}: does not fit the config's model: only {fitting:,} of its numbers would load."
+        )
 
 
 @RUNNERS.register_module()
@@ -38,7 +53,14 @@ class SafeRunner(Runner):
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
         self._purpose = 'resume'
+        schedulers = self.param_schedulers if isinstance(self.param_schedulers, list) else []
+        planned = [getattr(scheduler, 'end', None) for scheduler in schedulers]
         super().resume(filename, *args, **kwargs)
+        if planned != [getattr(scheduler, 'end', None) for scheduler in schedulers]:
+            self.logger.warning(
+                f"{filename} keeps its own learning-rate schedule, which does not end where the config's does. "
+                'For a run of another length, start a new one with --cfg-options load_from=FILE.'
+            )
 
     def load_checkpoint(
         self,
@@ -56,11 +78,8 @@ class SafeRunner(Runner):
 
         model = self.model.module if is_model_wrapper(self.model) else self.model
         own = (model.module if isinstance(model, BaseTTAModel) else model).state_dict()
-        saved = {name.removeprefix('module.') for name in checkpoint['state_dict']}
-        if revise_keys == STRIP_WRAPPER and not saved & own.keys():
-            raise CheckpointError(
-                f"{filename}: none of its weights ({min(saved)}, ...) has a name in the config's model."
-            )
+        if revise_keys == STRIP_WRAPPER:
+            _check_related(filename, checkpoint['state_dict'], own)
         try:
             strict = strict or self._purpose != 'fine-tune'
             _load_checkpoint_to_model(model, checkpoint, strict, self.logger, list(revise_keys))

@@ -63,4 +63,4 @@ class PrototypeGrouping(nn.Module):
 
 def _cell_centres(cells: int, like: Tensor) -> Tensor:
     """Where each row or column lies in [0, 1], as a column vector."""
-    return torch.linspace(0.5 / cells, 1 - 0.5 / cells, cells, dtype=like.dtype, device=like.device)[:, None]
+    return ((torch.arange(cells, dtype=like.dtype, device=like.device) + 0.5) / cells)[:, None]

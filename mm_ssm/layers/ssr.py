@@ -17,6 +17,11 @@ def _hidden_width(width: int) -> int:
     return max(width // 16, 8)
 
 
+def _gate(logits: Tensor) -> Tensor:
+    # tanh keeps a gate within e^±2. Without it they multiply y by up to width · N², and base's activations reach 10³.
+    return logits.tanh().softmax(-1) * logits.shape[-1]
+
+
 class NexusAttention(nn.Module):
     """Step 2: let the prototype nodes exchange what they mean and where they are. Empty groups take no part."""
 
@@ -47,8 +52,7 @@ class ContextGates(nn.Module):
 
     def forward(self, tokens: Tensor, members: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
         hidden = F.gelu(self.token(tokens) + members @ self.prototype(context))
-        channels, states = self.channels(hidden), self.states(hidden)
-        return channels.softmax(-1) * channels.shape[-1], states.softmax(-1) * states.shape[-1]
+        return _gate(self.channels(hidden)), _gate(self.states(hidden))
 
 
 class SSR(nn.Module):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from .errors import DataError, raise_problems
-from .layouts import Case, find_cases
+from .layouts import Case, check_unsplit, find_cases
 from .masks import IGNORE, MaskEncoding, MaskFacts, MaskValues, decide_encoding
 from .readers import read_image, read_mask
 from .splits import SPLITS, assign_splits, group_duplicates, thumbnail
@@ -37,6 +37,8 @@ class Collection:
         """The cases of 'train', 'val', 'test' or 'all'. `skip_empty` acts after the split, so no case changes sides."""
         if name not in (*SPLITS, 'all'):
             raise DataError(f"split={name!r} must be 'train', 'val', 'test' or 'all'.")
+        if name != 'all':
+            check_unsplit(self.root, {folder for case in self.cases for folder in case.name.split('/')[:-1]})
         assigned = assign_splits([case.name for case in self.cases], self.groups, self.positive, ratios, seed)
         cases = [
             case
@@ -112,5 +114,5 @@ def _inspect(case: Case) -> _CaseFacts:
             sizes = [f'{array.shape[1]} x {array.shape[0]}' for array in (mask.values, image)]
             raise DataError(f'{path}: is {sizes[0]}, but its image {case.image.name} is {sizes[1]}.')
         masks.append(MaskFacts.of(path, mask))
-    checksum = hashlib.sha256(case.name.encode(errors='surrogateescape') + image.tobytes()).hexdigest()[:16]
+    checksum = hashlib.sha256(image.tobytes()).hexdigest()[:16]
     return _CaseFacts(thumbnail(image), image.dtype != np.uint8, checksum, masks)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def find_cases(root: str | Path, image_dir: str | None = None, mask_dir: str | N
     """
     root = Path(root).expanduser()
     if not root.is_dir():
-        raise DataError(f'{root}: no such folder. Set data_root to the folder that holds the images and masks.')
+        raise DataError(f'{root}: no such folder. Name the images and masks with --cfg-options data_root=FOLDER.')
     if (image_dir is None) != (mask_dir is None):
         raise DataError(f'{root}: name both the image folder and the mask folder, or neither.')
     images_at, masks_at = (root / image_dir, root / mask_dir) if image_dir and mask_dir else _usual_folders(root)
@@ -50,13 +51,18 @@ def find_cases(root: str | Path, image_dir: str | None = None, mask_dir: str | N
     return _pair(images, masks)
 
 
-def _usual_folders(root: Path) -> tuple[Path, Path]:
-    folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
-    if own_split := [folders[name].name for name in SPLIT_FOLDERS if name in folders]:
+def check_unsplit(root: Path, folders: Iterable[str]) -> None:
+    """Refuse to pool folders whose names say that they are the sides of a split."""
+    if own_split := sorted(name for name in folders if name.lower() in SPLIT_FOLDERS):
         raise DataError(
             f'{root}: is already split into {", ".join(own_split)}, and a new split would mix them. '
-            "Give each dataloader's dataset its own folder as data_root, with split='all'."
+            "Give each dataloader's dataset its own folder as data_root or data_prefix, with split='all'."
         )
+
+
+def _usual_folders(root: Path) -> tuple[Path, Path]:
+    folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
+    check_unsplit(root, (path.name for path in folders.values()))
     image_dirs = [folders[name] for name in IMAGE_FOLDERS if name in folders]
     mask_dirs = [folders[name] for name in MASK_FOLDERS if name in folders]
     if not mask_dirs:

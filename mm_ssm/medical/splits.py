@@ -11,25 +11,42 @@ from .errors import DataError
 
 SPLITS = ('train', 'val', 'test')
 THUMBNAIL = 48
-# BUSI's repeated frames of one scan correlate above this at 48 x 48; 124 of its 780 images have such a twin.
-DUPLICATE_CORRELATION = 0.99
+# Near-duplicates correlate this share of the way from a typical pair to 1. Typical is 0.07 in BUSI, but 0.91 in
+# DRIVE, whose images all show one disc. The cap holds in a folder of mostly copies.
+DUPLICATE_SHARE, DUPLICATE_CAP = 0.7, 0.98
 BLOCK = 1024
 
 
+def _blur(sigma: float) -> np.ndarray:
+    weights = np.exp(-0.5 * (np.subtract.outer(np.arange(THUMBNAIL), np.arange(THUMBNAIL)) / sigma) ** 2)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+_FINE, _COARSE = _blur(0.7), _blur(3)
+
+
 def thumbnail(image: np.ndarray) -> np.ndarray:
-    """A vector of unit length whose product with another image's is their correlation."""
+    """A vector of unit length whose product with another image's is the correlation of their detail.
+
+    Plain thumbnails do not tell BUSI's re-cropped copies of one scan, which correlate as little as 0.86, from
+    different scans with the same shading.
+    """
     grey = image if image.ndim == 2 else np.asarray(Image.fromarray(image).convert('L'))
     small = Image.fromarray(grey.astype(np.float32)).resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
-    pixels = np.asarray(small).ravel()
-    centred = pixels - pixels.mean()
-    return centred / (np.linalg.norm(centred) or 1)
+    pixels = np.asarray(small) - np.mean(small)
+    detail = (_FINE @ pixels @ _FINE.T - _COARSE @ pixels @ _COARSE.T).ravel()
+    detail = detail if detail.any() else np.ones_like(detail)  # blank images are copies of each other
+    return detail / np.linalg.norm(detail)
 
 
 def group_duplicates(thumbnails: np.ndarray) -> list[int]:
     """Give each image a group number, shared by all images that a chain of near-duplicates links."""
     groups = np.arange(len(thumbnails))
+    sample = thumbnails[:: len(thumbnails) // BLOCK + 1]
+    typical = np.median((sample @ sample.T)[np.triu_indices(len(sample), 1)]) if len(sample) > 1 else 0
+    limit = min(typical + DUPLICATE_SHARE * (1 - typical), DUPLICATE_CAP)
     for start in range(0, len(thumbnails), BLOCK):
-        alike = thumbnails[start : start + BLOCK] @ thumbnails.T > DUPLICATE_CORRELATION
+        alike = thumbnails[start : start + BLOCK] @ thumbnails.T > limit
         for index, row in enumerate(alike, start):
             if row.sum() > 1:
                 groups[np.isin(groups, groups[row])] = groups[index]

@@ -100,7 +100,7 @@ class MedicalSegDataset(BaseDataset):
         ]
 
     def checksums(self) -> dict[str, str]:
-        """Each image's path, under a checksum of its case's name and pixels."""
+        """Each image's path, under a checksum of its pixels."""
         infos = map(self.get_data_info, range(len(self)))
         return {self.collection.checksums[self.cases[info['case_index']]]: info['img_path'] for info in infos}
 

@@ -1,5 +1,6 @@
 """Checks that need the model, the datasets and the checkpoint together."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from mmengine.hooks import Hook
@@ -29,14 +30,12 @@ class MedicalSegCheckHook(Hook):
         checkpoint['meta']['trained_on'] = sorted(self.trained_on)
 
     def before_train(self, runner: Runner) -> None:
-        dataset = runner.train_dataloader.dataset
-        if not isinstance(dataset, MedicalSegDataset):
-            return
-        classes = dataset.metainfo['classes']
-        outputs = getattr(runner.model, 'module', runner.model).num_classes
-        if outputs != len(classes):
-            raise ValueError(f'the head has num_classes={outputs}, but the dataset has the classes {classes}')
-        self.trained_on.update(dataset.checksums())
+        for dataset in _medical(runner.train_dataloader.dataset):
+            classes = dataset.metainfo['classes']
+            outputs = getattr(runner.model, 'module', runner.model).num_classes
+            if outputs != len(classes):
+                raise ValueError(f'the head has num_classes={outputs}, but the dataset has the classes {classes}')
+            self.trained_on.update(dataset.checksums())
 
     def before_val(self, runner: Runner) -> None:
         self._check_unseen(runner, runner.val_dataloader.dataset)
@@ -44,11 +43,23 @@ class MedicalSegCheckHook(Hook):
     def before_test(self, runner: Runner) -> None:
         self._check_unseen(runner, runner.test_dataloader.dataset)
 
-    def _check_unseen(self, runner: Runner, dataset: object) -> None:
-        if not isinstance(dataset, MedicalSegDataset):
-            return
-        if seen := [path for checksum, path in dataset.checksums().items() if checksum in self.trained_on]:
-            problem = f'{seen[0]}: the model was trained on {len(seen)} of the cases to be scored, such as this one.'
-            if dataset.split in ('val', 'test'):
-                raise DataError(f'{problem} Use the files, split_seed and split_ratios that the training had.')
-            runner.logger.warning(problem)
+    def _check_unseen(self, runner: Runner, scored: object) -> None:
+        for dataset in _medical(scored):
+            if seen := [path for checksum, path in dataset.checksums().items() if checksum in self.trained_on]:
+                problem = (
+                    f'{seen[0]}: the model was trained on {len(seen)} of the cases to be scored, such as this one.'
+                )
+                if dataset.split in ('val', 'test'):
+                    raise DataError(f'{problem} Use the data_root, files, split_seed and split_ratios of the training.')
+                runner.logger.warning(problem)
+
+
+def _medical(dataset: object) -> Iterator[MedicalSegDataset]:
+    """The medical datasets inside any wrappers, such as RepeatDataset and ConcatDataset."""
+    if isinstance(dataset, MedicalSegDataset):
+        yield dataset
+    elif hasattr(dataset, 'dataset'):
+        yield from _medical(dataset.dataset)
+    else:
+        for part in getattr(dataset, 'datasets', ()):
+            yield from _medical(part)

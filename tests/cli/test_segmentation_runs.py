@@ -77,11 +77,39 @@ def test_tta_averages_with_the_flip_turned_back(run, tmp_path):
 
 def test_resume_goes_on_from_the_last_epoch(run, tmp_path):
     shutil.copytree(run / 'work', tmp_path, dirs_exist_ok=True)
-    assert command('train', run, '--work-dir', tmp_path, '--resume', tmp_path / 'epoch_9.pth') == 0
+    assert command('train', run, '--work-dir', tmp_path, '--resume', tmp_path / 'epoch_8.pth') == 0
     resumed, unbroken = (torch.load(work / 'epoch_12.pth', weights_only=True) for work in (tmp_path, run / 'work'))
     assert resumed['optimizer']['param_groups'] == unbroken['optimizer']['param_groups']
     assert resumed['meta']['iter'] == unbroken['meta']['iter']
     assert resumed['meta']['time'] > unbroken['meta']['time']
+
+
+def test_resuming_with_another_length_says_that_the_schedule_stays(run, tmp_path, capsys):
+    arguments = '--work-dir', tmp_path, '--resume', run / 'work/epoch_12.pth'
+    assert command('train', run, *arguments, options=['train_cfg.max_epochs=13']) == 0
+    assert 'keeps its own learning-rate schedule' in capsys.readouterr().out
+
+
+def test_weights_of_another_size_are_no_start_for_fine_tuning(run, tmp_path, capsys):
+    options = [f'load_from={run / "work/epoch_12.pth"}', 'model.backbone.arch=small', 'model.decode_head.arch=small']
+    assert command('train', run, '--work-dir', tmp_path, options=options) == 2
+    assert 'of its numbers would load' in capsys.readouterr().err
+
+
+def test_training_cases_are_known_through_wrappers_and_under_new_names(run, tmp_path, capsys):
+    wrap = """
+dataset = dict(type='MedicalSegDataset', data_root='data/busi', split='train', pipeline=train_pipeline)
+repeated = dict(_delete_=True, type='RepeatDataset', times=1, dataset=dict(type='ConcatDataset', datasets=[dataset]))
+train_dataloader = dict(dataset=repeated)
+train_cfg = dict(max_epochs=1, val_interval=1)
+"""
+    (tmp_path / 'config.py').write_text(CONFIG + wrap)
+    shutil.copytree(run / 'data', tmp_path / 'data')
+    assert command('train', tmp_path, '--work-dir', tmp_path / 'work') == 0
+    for path in list(tmp_path.glob('data/*/*.png')):
+        path.rename(path.with_name(f'renamed_{path.name}'))
+    assert command('test', tmp_path, tmp_path / 'work', '--work-dir', tmp_path) == 2
+    assert 'the model was trained on' in capsys.readouterr().err
 
 
 def test_the_papers_recipe_runs_with_loader_workers(run, tmp_path):
@@ -124,6 +152,7 @@ def test_mmsegs_own_test_script_takes_our_config_and_checkpoint(run, tmp_path):
         ('train', ['--resume', 'absent.pth'], [], 'absent.pth: no such checkpoint'),
         ('train', [], ['model.decode_head.num_classes=3'], 'the head has num_classes=3, but the dataset'),
         ('test', ['{run}/work'], ['test_dataloader.dataset.split_seed=1'], 'the model was trained on'),
+        ('train', ['--work-dir', '{run}/work'], [], 'of an earlier run'),
         ('test', ['.'], [], 'holds 0 files named best_'),
         ('test', ['{run}/config.py'], [], 'is not a PyTorch checkpoint'),
         ('test', ['{run}/work'], ['model.decode_head.num_classes=3'], "does not fit the config's model"),

@@ -32,6 +32,7 @@ test_dataloader = dict(dataset=dict(data_root=data_root))
         ('x = 1', None, 'defines no model'),
         ("model = dict()\ncustom_imports = dict(imports=['absent'])", None, "No module named 'absent'"),
         ('model = dict()', dict(data_root='x'), 'no top-level data_root'),
+        ("model = {}\ndata_root = 'a'\nval_dataloader = dict(data_root='b')", dict(data_root='x'), 'no dataset lies'),
     ],
 )
 def test_broken_configs_are_named(tmp_path, text, options, message):

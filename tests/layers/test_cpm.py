@@ -115,3 +115,16 @@ def test_a_block_compiles_to_one_graph():
     block.train()
     compiled(x).sum().backward()
     assert block.ssr.grouping.updates == 2
+
+
+@torch.no_grad()
+def test_a_block_compiled_for_any_size_does_not_compile_again():
+    torch.compiler.reset()
+    block, graphs = CPMBlock(8, ARCH).eval(), []
+    compiled = torch.compile(
+        block, fullgraph=True, dynamic=True, backend=lambda graph, _: graphs.append(graph) or graph
+    )
+    for size in (9, 11), (13, 10), (17, 23):
+        x = torch.randn(2, *size, 8)
+        torch.testing.assert_close(compiled(x), block(x))
+    assert len(graphs) == 1

@@ -36,8 +36,10 @@ def by_the_equations(ssr, z):
     gates = ssr.gates
     hidden = F.gelu(F.linear(joined, torch.cat([gates.token.weight, gates.prototype.weight], 1), gates.token.bias))
     B, C, low_rank = ssr.project(tokens).split(ssr.sizes, dim=1)
-    delta = F.softplus(low_rank @ ssr.delta_weight.T + ssr.delta_bias) * gates.channels(hidden).softmax(1) * WIDTH
-    state_gate = gates.states(hidden).softmax(1) * STATES
+    delta = (
+        F.softplus(low_rank @ ssr.delta_weight.T + ssr.delta_bias) * gates.channels(hidden).tanh().softmax(1) * WIDTH
+    )
+    state_gate = gates.states(hidden).tanh().softmax(1) * STATES
     return delta.clamp(1e-4, 10), B * state_gate, C * state_gate
 
 
@@ -65,6 +67,14 @@ def test_steps_start_log_uniform():
 def test_steps_stay_within_their_bounds_for_huge_inputs():
     delta = SSR(WIDTH, STATES, M)(torch.randn(2, 9, 9, WIDTH) * 1e3)[0]
     assert (delta.min().item(), delta.max().item()) == pytest.approx((DELTA_MIN, DELTA_MAX))
+
+
+def test_no_weights_make_a_gate_amplify_by_more_than_e_squared():
+    gates = SSR(256, 16, M).gates
+    for parameter in gates.parameters():
+        parameter.data.normal_(0, 10)
+    for gate in gates(torch.randn(2, 50, 256), torch.eye(M)[[0] * 50], torch.randn(2, M, 256)):
+        assert math.exp(-2) < gate.min() < 1 < gate.max() < math.exp(2)
 
 
 def test_centres_follow_eq_26_and_stay_bounded_as_in_eq_27():

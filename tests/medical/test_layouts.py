@@ -39,7 +39,7 @@ def test_folders_can_be_named(tmp_path):
         (['images/a.png', 'images/b.png', 'masks/a.png', 'masks/c.png'], r'b.png: .* no mask.\n.*c.png: .* no image'),
         (['images/a.png', 'images/a.jpg', 'masks/a.png'], 'only in its extension'),
         (['images/a.png', 'masks/a.png', 'labels/a.png'], 'data_prefix'),
-        (['train/a.png', 'train/a_mask.png', 'test/b.png', 'test/b_mask.png'], 'already split into train, test'),
+        (['train/a.png', 'train/a_mask.png', 'test/b.png', 'test/b_mask.png'], 'already split into test, train'),
         (['a.nii.gz'], 'found 0 images'),
         # DRIVE's mask/ is the field of view, not the vessels.
         (['images/21.png', 'mask/21.png'], '0 masks'),

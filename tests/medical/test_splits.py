@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mm_ssm.medical import DataError, open_collection
+from mm_ssm.medical import DataError, open_collection, read_image
 from mm_ssm.medical.phantoms import write_phantoms
-from mm_ssm.medical.splits import SPLITS, assign_splits, group_duplicates
+from mm_ssm.medical.splits import SPLITS, assign_splits, group_duplicates, thumbnail
 
 RATIOS = (0.7, 0.1, 0.2)
 
@@ -56,6 +56,29 @@ def test_a_resized_brighter_copy_stays_with_its_original(tmp_path):
             assert ('copy' in names) == ('phantom_0003' in names)
 
 
+def test_a_cropped_copy_stays_with_its_original_and_blank_images_with_each_other(tmp_path):
+    write_phantoms(tmp_path, 10)
+    images = [Image.open(path) for path in sorted(tmp_path.glob('images/*'))]
+    images += [images[3].crop((2, 1, images[3].width, images[3].height)), *(Image.new('L', (9, 9)) for _ in range(2))]
+    groups = group_duplicates(np.stack([thumbnail(np.asarray(image)) for image in images]))
+    assert len(set(groups)) == 11 and groups[3] == groups[10] and groups[11] == groups[12]
+
+
+def test_images_that_all_show_one_disc_are_not_one_group(data_root):
+    groups = group_duplicates(np.stack([thumbnail(read_image(path)) for path in data_root.glob('drive/*/images/*')]))
+    assert len(groups) == 40 and len(set(groups)) > 25
+
+
+def test_a_split_inside_the_image_folder_is_not_mixed(tmp_path):
+    write_phantoms(tmp_path, 10, size=32)
+    for path in list(tmp_path.glob('*/*.png')):
+        (folder := path.parent / ('train' if path.stem < 'phantom_0007' else 'Test')).mkdir(exist_ok=True)
+        path.rename(folder / path.name)
+    with pytest.raises(DataError, match='already split into Test, train'):
+        open_collection(tmp_path).split('train')
+    assert len(open_collection(tmp_path, image_dir='images/Test', mask_dir='masks/Test').split('all')) == 3
+
+
 def test_an_empty_split_and_wrong_arguments_are_errors(tmp_path):
     write_phantoms(tmp_path, 2, size=32)
     collection = open_collection(tmp_path)
@@ -74,8 +97,12 @@ def test_busi_split_is_fixed_and_keeps_the_known_twins_together(data_root):
     assert len(side) == 665 and len(collection.split('test', skip_empty=True)) == 111
     sides = {(group, side[case.name]) for case, group in zip(collection.cases, collection.groups, strict=True)}
     assert len(sides) == len(set(collection.groups)) < 620
+    group = dict(zip((case.image.stem for case in collection.cases), collection.groups, strict=True))
+    for first, second in (1, 318), (325, 8), (324, 7):  # one scan, cropped anew
+        assert group[f'benign ({first})'] == group[f'benign ({second})']
+    assert max(Counter(collection.groups).values()) < 10
     # A changed split would test users' saved models on their own training cases.
-    assert hashlib.sha256(str(sorted(side.items())).encode()).hexdigest()[:12] == '23a715ead629'
+    assert hashlib.sha256(str(sorted(side.items())).encode()).hexdigest()[:12] == 'f3214ec30827'
 
     originals = open_collection(data_root / 'originals/Dataset_BUSI_with_GT')
     group = {case.image.stem: group for case, group in zip(originals.cases, originals.groups, strict=True)}

@@ -42,12 +42,12 @@ def main():
     scan.launch = affinity.launch = compile_launch
     affinity._is_hopper = lambda device: CAPABILITY == 90
     for dtype in torch.float32, torch.bfloat16, torch.float16:
-        # Few states, then many: each has its own tile for the carry.
-        for batch in 1, 8:
-            u, B = torch.empty(batch, 64, 96, dtype=dtype), torch.empty(batch, 64, 16, dtype=dtype)
-            inputs = u, u, torch.empty(96, 16), B, B
+        # Few states and many, which have their own tiles for the carry; then tiles that overhang, and the extremes.
+        for batch, width, N in (1, 96, 16), (8, 96, 16), (1, 24, 8), (1, 5, 1), (1, 7, 200):
+            u, B = torch.empty(batch, 64, width, dtype=dtype), torch.empty(batch, 64, N, dtype=dtype)
+            inputs = u, u, torch.empty(width, N), B, B
             scan.backward(u, *inputs, scan.forward(*inputs, 16)[1], 16)
-        shapes = [(head, 256) for head in (8, 32, 64)]
+        shapes = [(head, 256) for head in (8, 16, 32, 64)]
         if CAPABILITY == 90 and dtype != torch.float32:
             shapes += [(head, cells) for _, _, head, cells in affinity.WARPGROUP_SHAPES]
         for head, cells in shapes:

@@ -17,9 +17,13 @@ def test_state_parameters_take_no_weight_decay(path):
     with DefaultScope.overwrite_default_scope('mmseg'):
         model = MODELS.build(cfg.model)
         groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
+    # Decay that passes through Adam's normalisation erases every weight with a small gradient.
+    assert all(group['decoupled_weight_decay'] for group in groups)
     decay = {id(parameter): group['weight_decay'] for group in groups for parameter in group['params']}
-    state = [decay[id(p)] for name, p in model.named_parameters() if name.endswith(('.A_log', '.D_skip'))]
-    assert len(state) >= 16 and not any(state) and decay[id(model.decode_head.conv_seg.weight)] > 0
+    state = [
+        decay[id(p)] for name, p in model.named_parameters() if name.endswith(('.A_log', '.D_skip', '.delta_bias'))
+    ]
+    assert len(state) >= 24 and not any(state) and decay[id(model.decode_head.conv_seg.weight)] > 0
 
 
 @pytest.mark.parametrize('path', CONFIGS, ids=lambda path: path.stem)
