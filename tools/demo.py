@@ -20,7 +20,7 @@ from mm_ssm.medical import open_collection, read_image
 from mm_ssm.medical.phantoms import write_phantoms
 from mm_ssm.medical.pictures import save_sheet
 
-CONFIG = 'geosemba/geosemba-tiny_cpu_busi-128x128.py'
+CONFIG = 'geosemba/geosemba-tiny_cpu_busi-96x96.py'
 PHANTOMS = 200
 VALIDATIONS = 4
 # Above this, as on ISIC, decoded images would not fit in memory.

@@ -20,9 +20,9 @@ Models:
       Published by the authors, not reproduced here:
         Dice: 82.1
         IoU: 73.7
-  - Name: geosemba-tiny_cpu_busi-128x128
+  - Name: geosemba-tiny_cpu_busi-96x96
     In Collection: GeoSemba
-    Config: configs/geosemba/geosemba-tiny_cpu_busi-128x128.py
+    Config: configs/geosemba/geosemba-tiny_cpu_busi-96x96.py
     Metadata:
       Training Data: BUSI
       Training Resources: 2 CPU cores

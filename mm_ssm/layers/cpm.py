@@ -28,7 +28,7 @@ class CPMBlock(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.ssr = SSR(width, arch.states, arch.prototypes, refine=ssr)
         self.car = CAR(width, arch.groups, arch.key_size, arch.support, arch.keep) if car else nn.Identity()
-        # Configs exempt these two, and SSR's `delta_bias`, from weight decay by substring: no other name may hold theirs.
+        # Configs exempt these two from weight decay by substring, so no other name may contain theirs.
         self.A_log = nn.Parameter(torch.arange(1.0, arch.states + 1).log().repeat(width, 1))
         self.D_skip = nn.Parameter(torch.ones(width))
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width)) if arch.project else nn.Identity()

@@ -21,7 +21,7 @@ from tests.isolation import forget_runs
 
 TOOLS = Path(__file__).parents[2] / 'tools'
 CONFIG = """
-_base_ = [__import__('mm_ssm').config('geosemba/geosemba-tiny_cpu_busi-128x128.py')]
+_base_ = [__import__('mm_ssm').config('geosemba/geosemba-tiny_cpu_busi-96x96.py')]
 train_pipeline = _base_.train_pipeline
 train_pipeline[2].update(size=(48, 48))
 test_pipeline = _base_.test_pipeline
@@ -168,7 +168,7 @@ def test_a_mistake_ends_in_one_message(run, tmp_path, monkeypatch, capsys, verb,
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason='--amp works on a GPU')
 def test_the_tool_exits_with_2_and_no_traceback(tmp_path):
-    config = mm_ssm.config('geosemba/geosemba-tiny_cpu_busi-128x128.py')
+    config = mm_ssm.config('geosemba/geosemba-tiny_cpu_busi-96x96.py')
     done = subprocess.run(
         [sys.executable, TOOLS / 'train.py', config, '--amp'], cwd=tmp_path, capture_output=True, text=True
     )

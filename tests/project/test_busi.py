@@ -20,7 +20,7 @@ def command(tool, config, *arguments):
 
 def test_tiny_reaches_72_dice_from_scratch(tmp_path, data_root):
     config, flags = (
-        'geosemba-tiny_cpu_busi-128x128',
+        'geosemba-tiny_cpu_busi-96x96',
         ['--work-dir', tmp_path, '--cfg-options', f'data_root={data_root}/busi'],
     )
     subprocess.run(command('train', config, *flags), check=True)

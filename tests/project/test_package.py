@@ -32,7 +32,7 @@ def installed(tmp_path_factory):
 def test_configs_ship_in_the_wheel(installed):
     code = """
 import mm_ssm, mmengine
-path = mm_ssm.config('geosemba/geosemba-tiny_cpu_busi-128x128.py')
+path = mm_ssm.config('geosemba/geosemba-tiny_cpu_busi-96x96.py')
 print(path, mmengine.Config.fromfile(path, import_custom_modules=False).model.type)
 """
     path, model = python('-c', code, cwd=installed).split()

@@ -1,9 +1,9 @@
 # Trains from scratch in minutes on two CPU cores.
 _base_ = ['../_base_/models/geosemba.py', '../_base_/datasets/busi.py', '../_base_/seg_runtime.py']
 
-model = dict(backbone=dict(arch='tiny'), decode_head=dict(arch='tiny'))
+model = dict(backbone=dict(arch='tiny', drop_path_rate=0.1), decode_head=dict(arch='tiny', drop_path_rate=0.1))
 
-size = (128, 128)
+size = (96, 96)
 train_pipeline = [
     dict(type='LoadImageFromFile'),
     dict(type='LoadAnnotations'),
@@ -42,5 +42,5 @@ param_scheduler = [
     # Without an end of its own, it follows max_epochs.
     dict(type='CosineAnnealingLR', by_epoch=False),
 ]
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=72, val_interval=4)
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=120, val_interval=4)
 default_hooks = dict(checkpoint=dict(interval=4))
