@@ -26,3 +26,11 @@ Models:
     Metadata:
       Training Data: BUSI
       Training Resources: 2 CPU cores
+      Epochs: 120
+      Batch Size: 8
+    Results:
+      - Task: Semantic Segmentation
+        Dataset: BUSI (reduced copy, test cases with a lesion)
+        Metrics:
+          Dice: 75.7
+          IoU: 65.2

@@ -33,7 +33,7 @@ def thumbnail(image: np.ndarray) -> np.ndarray:
     """
     grey = image if image.ndim == 2 else np.asarray(Image.fromarray(image).convert('L'))
     small = Image.fromarray(grey.astype(np.float32)).resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
-    pixels = np.asarray(small) - np.mean(small)
+    pixels = np.asarray(small) - np.asarray(small).mean()
     detail = (_FINE @ pixels @ _FINE.T - _COARSE @ pixels @ _COARSE.T).ravel()
     detail = detail if detail.any() else np.ones_like(detail)  # blank images are copies of each other
     return detail / np.linalg.norm(detail)
