@@ -194,7 +194,7 @@ def test_testing_and_resuming_need_every_weight_and_fine_tuning_needs_some(ours,
 
     torch.save({'other.weight': torch.ones(1)}, tmp_path / 'foreign.pth')
     with pytest.raises(CheckpointError, match='none of its weights'):
-        run_train(config(tmp_path, load_from=str(tmp_path / 'foreign.pth')))
+        run_train(config(tmp_path / 'new', load_from=str(tmp_path / 'foreign.pth')))
 
 
 def test_weights_alone_cannot_be_resumed(ours, tmp_path):

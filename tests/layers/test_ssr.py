@@ -119,6 +119,7 @@ def test_half_precision_neither_overflows_nor_miscounts():
 
 
 def _train_one_rank(rank, folder, grouping, batches):
+    torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
     dist.init_process_group('gloo', f'file://{folder}/store', rank=rank, world_size=2)
     for batch in batches:
         grouping(batch[rank, None])
