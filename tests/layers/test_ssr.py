@@ -1,9 +1,10 @@
 import copy
 import math
+import subprocess
+import sys
 
 import pytest
 import torch
-import torch.distributed as dist
 import torch.nn.functional as F
 
 from mm_ssm.layers import SSR
@@ -118,18 +119,26 @@ def test_half_precision_neither_overflows_nor_miscounts():
     torch.testing.assert_close((half_nodes.float(), half_centroids), (nodes, centroids), atol=5e-3, rtol=0)
 
 
-def _train_one_rank(rank, folder, grouping, batches):
-    torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
-    dist.init_process_group('gloo', f'file://{folder}/store', rank=rank, world_size=2)
-    for batch in batches:
-        grouping(batch[rank, None])
-    torch.save(grouping.centres, folder / f'{rank}.pt')
-    dist.destroy_process_group()
+ONE_RANK = """
+import sys, torch, torch.distributed as dist
+from mm_ssm.layers.prototypes import PrototypeGrouping
+folder, rank = sys.argv[1], int(sys.argv[2])
+state, batches = torch.load(f'{folder}/start.pt')
+grouping = PrototypeGrouping(*reversed(state['centres'].shape))
+grouping.load_state_dict(state)
+dist.init_process_group('gloo', f'file://{folder}/store', rank=rank, world_size=2)
+for batch in batches:
+    grouping(batch[rank, None])
+torch.save(grouping.centres, f'{folder}/{rank}.pt')
+dist.destroy_process_group()
+"""
 
 
 def test_two_ranks_reach_the_centres_of_one_process_with_the_whole_batch(tmp_path):
     grouping, batches = PrototypeGrouping(WIDTH, M), torch.randn(3, 2, 9, 9, WIDTH)
-    torch.multiprocessing.start_processes(_train_one_rank, (tmp_path, grouping, batches), 2, start_method='fork')
+    torch.save((grouping.state_dict(), batches), tmp_path / 'start.pt')
+    ranks = [subprocess.Popen([sys.executable, '-c', ONE_RANK, tmp_path, rank]) for rank in '01']
+    assert [rank.wait(120) for rank in ranks] == [0, 0]
     for batch in batches:
         grouping(batch)
     first, second = (torch.load(tmp_path / f'{rank}.pt') for rank in range(2))
