@@ -24,7 +24,7 @@ def install(tmp_path, monkeypatch):
     def install(library, source, backend):
         (tmp_path / f'{library}.py').write_text(source)
         for name in list(sys.modules):
-            if name == library or name.startswith((f'{PACKAGE}.{backend}_', 'mm_ssm.ops.cpu')):
+            if name == library or name.startswith((f'{PACKAGE}.{backend}_', 'mm_ssm.ops.cpu.')):
                 monkeypatch.delitem(sys.modules, name)
         importlib.invalidate_caches()
 
