@@ -1,21 +1,25 @@
 """Choosing the verb, and turning a user's mistake into one message."""
 
 import argparse
+import importlib
+import importlib.util
 import sys
 from collections.abc import Callable, Sequence
 
 from mm_ssm import __version__
 
-from . import test, train
-
-VERBS = {'train': train, 'test': test}
+# Each is a module here with `add_arguments(parser)` and `run(args)`, which may return an exit code.
+VERBS = ('check', 'fit', 'predict', 'score', 'train', 'test', 'flops', 'export', 'publish', 'doctor')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog='mm-ssm', description='State-space models for OpenMMLab.')
     parser.add_argument('--version', action='version', version=__version__)
     verbs = parser.add_subparsers(required=True, metavar='VERB')
-    for name, module in VERBS.items():
+    for name in VERBS:
+        if importlib.util.find_spec(f'mm_ssm.cli.{name}') is None:
+            continue
+        module = importlib.import_module(f'mm_ssm.cli.{name}')
         verb = verbs.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(verb)
         verb.add_argument('--traceback', action='store_true', help='show where an error came from')
@@ -24,17 +28,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     return report_mistakes(lambda: args.run(args), traceback=args.traceback)
 
 
-def report_mistakes(action: Callable[[], object], traceback: bool = False) -> int:
+def report_mistakes(action: Callable[[], int | None], traceback: bool = False) -> int:
     """Run `action` and return the exit code: 2, after one message, if the user can mend what went wrong."""
     try:
-        action()
+        return action() or 0
     except Exception as error:
-        from mm_ssm.engine import RunError
-        from mm_ssm.medical import DataError
-
-        if traceback or not isinstance(error, RunError | DataError):
+        # Errors are known by an attribute, since importing their classes would load torch.
+        if traceback or not hasattr(error, 'blames'):
             raise
-        # The engine blames the config for what it does not know, but a DataError names a better file.
-        print(f'error: {error.__cause__ if isinstance(error.__cause__, DataError) else error}', file=sys.stderr)
+        # The engine blames the config for what it does not know, but an error in the data names a better file.
+        cause = error.__cause__
+        print(f'error: {cause if getattr(cause, "blames", None) == "data" else error}', file=sys.stderr)
         return 2
-    return 0

@@ -4,6 +4,8 @@
 class RunError(Exception):
     """A run cannot start or go on as it was asked for."""
 
+    blames = 'run'  # the command line prints such an error as one message
+
 
 class ConfigError(RunError):
     """The config, or a flag that changes it, is wrong."""
