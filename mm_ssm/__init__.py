@@ -1,4 +1,4 @@
-"""GeoSemba for OpenMMLab. Importing this package registers its backbones and does not load torch."""
+"""GeoSemba and HAMSA for OpenMMLab. Importing this package registers their backbones and does not load torch."""
 
 import importlib
 from pathlib import Path
@@ -34,4 +34,5 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
 
 
-_register_backbone('GeoSemba')
+for _name in ('GeoSemba', 'HAMSA', 'PlainHAMSA'):
+    _register_backbone(_name)

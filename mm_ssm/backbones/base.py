@@ -11,6 +11,14 @@ from ..layers.maps import to_nchw, to_nhwc
 from .pretrained import load_pretrained
 
 
+def check_indices(name: str, indices: int | Sequence[int], count: int) -> tuple[int, ...]:
+    """Stage numbers, of which negative ones count from the end, in rising order."""
+    listed = [indices] if isinstance(indices, int) else list(indices)
+    if not all(isinstance(index, int) and -count <= index < count for index in listed):
+        raise ValueError(f'{name} must be numbers from 0 to {count - 1}, got {indices!r}')
+    return tuple(sorted({index % count for index in listed}))
+
+
 class BaseBackbone(BaseModule):
     """A stem, then stages with a downsampling layer between each two. All of them work on channels-last maps.
 
@@ -19,6 +27,7 @@ class BaseBackbone(BaseModule):
 
     init_cfg: Any
     is_init: bool
+    norms_feed_stages = False  # whether the next stage reads a stage's output after its norm, or before
 
     def __init__(
         self,
@@ -34,12 +43,11 @@ class BaseBackbone(BaseModule):
     ) -> None:
         super().__init__(init_cfg)
         count = len(stages)
-        indices = [out_indices] if isinstance(out_indices, int) else list(out_indices)
-        if not indices or not all(-count <= index < count for index in indices):
-            raise ValueError(f'out_indices must name stages from 0 to {count - 1}, got {out_indices!r}')
+        self.out_indices = check_indices('out_indices', out_indices, count)
+        if not self.out_indices:
+            raise ValueError('out_indices must name at least one stage')
         if not -1 <= frozen_stages < count:
             raise ValueError(f'frozen_stages must be from -1 to {count - 1}, got {frozen_stages}')
-        self.out_indices = tuple(sorted({index % count for index in indices}))
         self.out_channels = [widths[index] for index in self.out_indices]
         self.in_channels, self.frozen_stages, self.norm_eval = in_channels, frozen_stages, norm_eval
         self.stem, self.stages, self.downsamples = stem, nn.ModuleList(stages), nn.ModuleList(downsamples)
@@ -49,22 +57,32 @@ class BaseBackbone(BaseModule):
 
         # DDP fails on a trainable parameter that gets no gradient.
         last = self.out_indices[-1]
-        unused = [norm for index, norm in enumerate(self.norms) if index not in self.out_indices]
+        used = range(last + 1) if self.norms_feed_stages else self.out_indices
+        unused = [norm for index, norm in enumerate(self.norms) if index not in used]
         for module in (*unused, *stages[last + 1 :], *downsamples[last:], *self._frozen_modules()):
             module.requires_grad_(False)
         self.train()
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return self.encode(self.embed(images))
+
+    def embed(self, images: Tensor) -> Tensor:
+        """The stem's channels-last map, in which MixToken swaps tokens."""
         if images.ndim != 4 or images.shape[1] != self.in_channels:
             raise ValueError(
                 f'images must have shape (batch, in_channels = {self.in_channels}, H, W), got {tuple(images.shape)}'
             )
-        x, maps = self.stem(to_nhwc(images)), []
+        return self.stem(to_nhwc(images))
+
+    def encode(self, x: Tensor) -> tuple[Tensor, ...]:
+        maps = []
         for index in range(self.out_indices[-1] + 1):
             x = self.stages[index](self.downsamples[index - 1](x) if index else x)
+            if self.norms_feed_stages:
+                x = self.norms[index](x)
             if index in self.out_indices:
                 # Hosts' necks and heads call `view` on these, so they are contiguous in NCHW.
-                maps.append(to_nchw(self.norms[index](x)).contiguous())
+                maps.append(to_nchw(x if self.norms_feed_stages else self.norms[index](x)).contiguous())
         return tuple(maps)
 
     def train(self, mode: bool = True) -> 'BaseBackbone':
@@ -103,6 +121,6 @@ class BaseBackbone(BaseModule):
             return 0, count
         if part == 'stages':
             return sum(self.depths[: int(rest[0])]) + int(rest[1]) + 1, count
-        if part == 'downsamples':
+        if part == 'downsamples' or (part == 'norms' and self.norms_feed_stages):
             return sum(self.depths[: int(rest[0]) + 1]), count
         return count - 1, count

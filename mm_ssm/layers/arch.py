@@ -1,10 +1,32 @@
-"""GeoSemba's sizes, shared by the backbone and the decoder."""
+"""Reading an `arch` argument, and GeoSemba's sizes, which its backbone and decoder share."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+Arch = TypeVar('Arch')
 
 _CHOICES = {'stem': ('patch', 'conv'), 'skip': ('z', 'u')}
+
+
+def parse_arch(arch: str | Mapping[str, Any] | Arch, kind: type[Arch], named: Mapping[str, Arch]) -> Arch:
+    """A name from `named`, a dict of the fields of the dataclass `kind`, or an instance of it."""
+    if isinstance(arch, kind):
+        return arch
+    if isinstance(arch, Mapping):
+        keys = list(kind.__annotations__)
+        if unknown := [key for key in arch if key not in keys]:
+            raise ValueError(f'arch has unknown keys {unknown}; the keys are {", ".join(keys)}')
+        return kind(**arch)
+    if not isinstance(arch, str) or arch not in named:
+        raise ValueError(f'arch must be one of {", ".join(named)} or a dict, got {arch!r}')
+    return named[arch]
+
+
+def check_positive(arch: object, *names: str) -> None:
+    for name in names:
+        if not isinstance(getattr(arch, name), int) or getattr(arch, name) < 1:
+            raise ValueError(f'arch: {name} must be a positive int, got {getattr(arch, name)!r}')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,9 +49,7 @@ class GeoSembaArch:
     project: bool = False  # LayerNorm and a linear layer on the scan's output
 
     def __post_init__(self) -> None:
-        for name in ('width', 'states', 'groups', 'support', 'key_size', 'prototypes', 'head_width'):
-            if not isinstance(getattr(self, name), int) or getattr(self, name) < 1:
-                raise ValueError(f'arch: {name} must be a positive int, got {getattr(self, name)!r}')
+        check_positive(self, 'width', 'states', 'groups', 'support', 'key_size', 'prototypes', 'head_width')
         for name in ('depths', 'decoder_depths'):
             depths = getattr(self, name)
             if not isinstance(depths, Sequence) or len(depths) != 4 or min(depths) < 0:
@@ -53,16 +73,7 @@ class GeoSembaArch:
 
     @classmethod
     def parse(cls, arch: 'str | Mapping[str, Any] | GeoSembaArch') -> 'GeoSembaArch':
-        if isinstance(arch, GeoSembaArch):
-            return arch
-        if isinstance(arch, Mapping):
-            keys = [field.name for field in dataclasses.fields(cls)]
-            if unknown := [key for key in arch if key not in keys]:
-                raise ValueError(f'arch has unknown keys {unknown}; the keys are {", ".join(keys)}')
-            return cls(**arch)
-        if arch not in GEOSEMBA_ARCHS:
-            raise ValueError(f'arch must be one of {", ".join(GEOSEMBA_ARCHS)} or a dict, got {arch!r}')
-        return GEOSEMBA_ARCHS[arch]
+        return parse_arch(arch, cls, GEOSEMBA_ARCHS)
 
 
 _SMALL = GeoSembaArch(width=48, groups=6, support=16, head_width=16, stem='conv', skip='u', project=True)

@@ -1,5 +1,8 @@
-"""Activation checkpointing for modules whose forward pass changes their buffers."""
+"""Stages of blocks, and activation checkpointing for blocks whose forward pass changes their buffers."""
 
+from collections.abc import Iterable
+
+import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
@@ -21,3 +24,16 @@ def checkpoint_with_buffers(module: nn.Module, x: Tensor) -> Tensor:
         return module(x)
 
     return checkpoint(run, x, use_reentrant=False)
+
+
+class Stage(nn.ModuleList):
+    """Blocks in sequence. `with_cp` recomputes each in the backward pass."""
+
+    def __init__(self, blocks: Iterable[nn.Module] = (), with_cp: bool = False) -> None:
+        super().__init__(blocks)
+        self.with_cp = with_cp
+
+    def forward(self, x: Tensor) -> Tensor:
+        for block in self:
+            x = checkpoint_with_buffers(block, x) if self.with_cp and torch.is_grad_enabled() else block(x)
+        return x

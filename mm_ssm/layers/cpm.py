@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from ..ops import selective_scan
 from .arch import GeoSembaArch
 from .car import CAR
-from .checkpointing import checkpoint_with_buffers
+from .checkpointing import Stage
 from .drop_path import DropPath
 from .ssr import SSR
 
@@ -51,7 +51,7 @@ class CPMBlock(nn.Module):
         return x + self.drop_path(self.mlp(x))
 
 
-class CPMStage(nn.ModuleList):
+class CPMStage(Stage):
     """CPM blocks of one width, one for each of `drop_path_rates`."""
 
     def __init__(
@@ -64,10 +64,4 @@ class CPMStage(nn.ModuleList):
         car: bool = True,
         scan_backend: str = 'auto',
     ) -> None:
-        super().__init__(CPMBlock(width, arch, rate, ssr, car, scan_backend) for rate in drop_path_rates)
-        self.with_cp = with_cp
-
-    def forward(self, x: Tensor) -> Tensor:
-        for block in self:
-            x = checkpoint_with_buffers(block, x) if self.with_cp and torch.is_grad_enabled() else block(x)
-        return x
+        super().__init__((CPMBlock(width, arch, rate, ssr, car, scan_backend) for rate in drop_path_rates), with_cp)

@@ -37,12 +37,17 @@ def _averages(length: int, size: int, like: Tensor) -> Tensor:
     return overlaps / overlaps.sum(1, keepdim=True)
 
 
+def pad_to_multiple(x: Tensor, size: int) -> Tensor:
+    """Pad the right and bottom edges with zeros."""
+    height, width = x.shape[1:3]
+    return F.pad(x, (0, 0, 0, -width % size, 0, -height % size)) if height % size or width % size else x
+
+
 def to_patches(x: Tensor, size: int) -> Tensor:
-    """Fold size × size cells into the channels, padding the right and bottom edges with zeros."""
+    """Fold size × size cells into the channels, after padding."""
+    x = pad_to_multiple(x, size)
     batch, height, width, channels = x.shape
-    if height % size or width % size:
-        x = F.pad(x, (0, 0, 0, -width % size, 0, -height % size))
-    patches = x.reshape(batch, x.shape[1] // size, size, x.shape[2] // size, size, channels)
+    patches = x.reshape(batch, height // size, size, width // size, size, channels)
     return patches.transpose(2, 3).flatten(3)
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from .maps import apply_nchw, from_patches, to_patches
+from .maps import apply_nchw, from_patches, pad_to_multiple, to_patches
 
 
 class PatchMerging(nn.Module):
@@ -50,3 +50,31 @@ class PatchExpanding(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return from_patches(self.project(self.norm(x)), self.stride)
+
+
+class StridedConv(nn.Module):
+    """A convolution, then LayerNorm. Its windows are centred if they overlap, and tile the map if they do not."""
+
+    def __init__(self, in_channels: int, width: int, size: int, stride: int) -> None:
+        super().__init__()
+        self.tile = size if size == stride else 1
+        self.conv = nn.Conv2d(in_channels, width, size, stride, padding=0 if size == stride else size // 2)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(apply_nchw(self.conv, pad_to_multiple(x, self.tile).contiguous()))
+
+
+class DeepStem(nn.Module):
+    """7×7 of stride 2, 3×3 and 3×3, each with BatchNorm and ReLU, then 3×3 of stride 2 and LayerNorm."""
+
+    def __init__(self, in_channels: int, hidden: int, width: int) -> None:
+        super().__init__()
+        self.convs = nn.Sequential()
+        for channels, size, stride in (in_channels, 7, 2), (hidden, 3, 1), (hidden, 3, 1):
+            conv = nn.Conv2d(channels, hidden, size, stride, padding=size // 2, bias=False)
+            self.convs.extend([conv, nn.BatchNorm2d(hidden), nn.ReLU(inplace=True)])
+        self.project = StridedConv(hidden, width, 3, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.project(apply_nchw(self.convs, x.contiguous()))

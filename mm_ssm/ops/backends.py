@@ -12,9 +12,12 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from torch.nn import Parameter
 
 # torch.library.custom_op would do, but torch 2.1 lacks it.
 _LIBRARY = torch.library.Library('mm_ssm', 'DEF')
+
+_is_compiling = getattr(torch.compiler, 'is_compiling', None) or torch._utils.is_compiling  # before torch 2.3
 
 _REMEDY = {
     'numba': 'It takes CPU tensors and needs Numba: pip install numba',
@@ -89,6 +92,13 @@ def precision_limits(*tensors: torch.Tensor) -> dict[str, str]:
 def working_dtype(*tensors: torch.Tensor) -> torch.dtype:
     """The type of states and sums: float32, or float64 if an argument is."""
     return torch.float64 if any(tensor.dtype == torch.float64 for tensor in tensors) else torch.float32
+
+
+def is_recording(tensor: torch.Tensor) -> bool:
+    """Whether this call is being traced, compiled or captured, so that no step may depend on a tensor's values."""
+    if _is_compiling() or torch.jit.is_tracing() or tensor.is_meta or type(tensor) not in (torch.Tensor, Parameter):
+        return True
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
 def define_operator(schema: str, run: Callable[..., Any], allocate: Callable[..., Any]) -> None:

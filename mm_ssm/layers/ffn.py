@@ -1,0 +1,20 @@
+"""HAMSA's feed-forward network."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .maps import apply_nchw
+
+
+class ConvFFN(nn.Module):
+    """Linear, depthwise 3×3, GELU, linear."""
+
+    def __init__(self, width: int, hidden: int, drop_rate: float = 0.0) -> None:
+        super().__init__()
+        self.expand = nn.Linear(width, hidden)
+        self.depthwise = nn.Conv2d(hidden, hidden, 3, padding=1, groups=hidden)
+        self.drop = nn.Dropout(drop_rate)
+        self.reduce = nn.Linear(hidden, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.reduce(self.drop(F.gelu(apply_nchw(self.depthwise, self.expand(x)))))
