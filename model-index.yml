@@ -1,2 +1,4 @@
 Import:
   - configs/geosemba/metafile.yml
+  - configs/hamsa/metafile.yml
+  - configs/metafile-dense.yml

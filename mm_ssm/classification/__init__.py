@@ -1,7 +1,31 @@
-"""Classification on mmpretrain. Importing this registers the parts below and `SafeRunner`."""
+"""Classification on mmpretrain. Importing this registers the parts below, `SafeRunner`, and our models' names."""
 
-import mm_ssm.engine  # noqa: F401
+from pathlib import Path
 
-from .head import HAMSAClsHead
+from mmpretrain.apis import ModelHub
 
-__all__ = ['HAMSAClsHead']
+import mm_ssm.engine
+
+from .cifar import CIFAR10Images, CIFAR100Images
+from .head import HAMSAClsHead, TokenLabelingHead
+from .hooks import RequireWeightsHook
+from .map_writer import write_label_maps
+from .teacher import load_teacher
+from .token_labeling import TokenLabelingClassifier
+from .transforms import WithLabelMap
+
+__all__ = [
+    'CIFAR10Images',
+    'CIFAR100Images',
+    'HAMSAClsHead',
+    'RequireWeightsHook',
+    'TokenLabelingClassifier',
+    'TokenLabelingHead',
+    'WithLabelMap',
+    'load_teacher',
+    'write_label_maps',
+]
+
+# The metafile's paths start with configs/, whether that folder is in a checkout or in the installed package.
+_METAFILE = Path(mm_ssm.config('hamsa/metafile.yml'))
+ModelHub.register_model_index(_METAFILE, config_prefix=_METAFILE.parents[2])

@@ -9,6 +9,7 @@ from mmpretrain.models.heads import ClsHead
 from torch import Tensor, nn
 
 from ..layers.class_attention import ClassAttentionBlock
+from ..layers.maps import to_nhwc
 
 
 def init_linears(module: nn.Module) -> None:
@@ -64,3 +65,29 @@ class HAMSAClsHead(ClsHead):
 
     def forward(self, feats: Sequence[Tensor]) -> Tensor:
         return self.fc(self.pre_logits(feats))
+
+
+@MODELS.register_module()
+class TokenLabelingHead(HAMSAClsHead):
+    """`HAMSAClsHead` with a second linear layer that classifies each token, for `TokenLabelingClassifier`.
+
+    Its logits are the class token's plus `token_weight` times the maximum over the other tokens.
+
+    Args:
+        token_weight: The tokens' weight, in the logits and in the loss.
+        Others: As for `HAMSAClsHead`. `loss` gets soft targets, for the class and for the tokens.
+    """
+
+    def __init__(self, num_classes: int, in_channels: int, token_weight: float = 0.5, **arguments: Any) -> None:
+        super().__init__(num_classes, in_channels, **arguments)
+        self.token_weight = token_weight
+        self.token_fc = nn.Linear(in_channels, num_classes)
+        init_linears(self.token_fc)
+
+    def split_logits(self, feats: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """The class token's logits, (batch, classes), and the other tokens', (batch, H, W, classes)."""
+        return super().forward(feats), self.token_fc(self.norm(to_nhwc(feats[-1])))
+
+    def forward(self, feats: Sequence[Tensor]) -> Tensor:
+        image, tokens = self.split_logits(feats)
+        return image + self.token_weight * tokens.amax((1, 2))

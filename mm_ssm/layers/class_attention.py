@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 class ClassAttentionBlock(nn.Module):
-    """Pools (batch, L, width) tokens to (batch, width): their mean attends to itself and to them, then passes an FFN."""
+    """Pools (batch, L, width) tokens to (batch, width): their mean attends to itself and them, then an FFN."""
 
     def __init__(self, width: int, heads: int, ffn_ratio: float = 4, drop_rate: float = 0.0) -> None:
         super().__init__()

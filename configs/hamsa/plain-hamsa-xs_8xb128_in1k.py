@@ -1,0 +1,3 @@
+_base_ = ['hamsa-s_8xb128_in1k.py']
+
+model = dict(backbone=dict(type='PlainHAMSA', arch='xs'), head=dict(in_channels=384))
