@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mmengine.logging import print_log
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
@@ -104,7 +105,10 @@ class BaseBackbone(BaseModule):
         if self.is_init:
             return
         configs = [self.init_cfg] if isinstance(self.init_cfg, dict) else self.init_cfg or []
-        pretrained = [config for config in configs if config['type'] == 'Pretrained']
+        pretrained = [config for config in configs if config.get('type', 'Pretrained') == 'Pretrained']
+        if not pretrained:
+            name = type(self).__name__
+            print_log(f'{name} has no Pretrained init_cfg: it is random until a checkpoint is loaded', logger='current')
         # mmengine's own loader only warns when no weight fits, and training then starts from scratch.
         init_cfg, self.init_cfg = self.init_cfg, [config for config in configs if config not in pretrained]
         super().init_weights()

@@ -16,7 +16,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog='mm-ssm', description='State-space models for OpenMMLab.')
     parser.add_argument('--version', action='version', version=__version__)
     verbs = parser.add_subparsers(required=True, metavar='VERB')
-    for name in VERBS:
+    argv = sys.argv[1:] if argv is None else argv
+    # One verb needs no other's imports, so `doctor` runs where they fail.
+    for name in argv[:1] if argv and argv[0] in VERBS else VERBS:
         if importlib.util.find_spec(f'mm_ssm.cli.{name}') is None:
             continue
         module = importlib.import_module(f'mm_ssm.cli.{name}')
@@ -32,6 +34,11 @@ def report_mistakes(action: Callable[[], int | None], traceback: bool = False) -
     """Run `action` and return the exit code: 2, after one message, if the user can mend what went wrong."""
     try:
         return action() or 0
+    except ImportError as error:
+        if traceback:
+            raise
+        print(f'error: {error}. Run mm-ssm doctor for the command that mends this.', file=sys.stderr)
+        return 2
     except Exception as error:
         # Errors are known by an attribute, since importing their classes would load torch.
         if traceback or not hasattr(error, 'blames'):

@@ -5,6 +5,8 @@ import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..ops.backends import without_autocast
+
 EMA_DECAY = 0.999
 
 
@@ -26,7 +28,7 @@ class PrototypeGrouping(nn.Module):
         _, height, width, _ = z.shape
         # Counts and sums over many tokens overflow or round badly in half precision.
         tokens = z.to(torch.promote_types(z.dtype, torch.float32))
-        with torch.autocast(z.device.type, enabled=False):
+        with without_autocast(z):
             # A token's own norm does not change which cosine is highest.
             similarity = tokens.detach() @ F.normalize(self.centres.to(tokens.dtype), dim=-1).T
             groups = torch.arange(len(self.centres), device=z.device)

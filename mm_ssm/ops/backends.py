@@ -101,6 +101,10 @@ def is_recording(tensor: torch.Tensor) -> bool:
     return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
+def without_autocast(tensor: torch.Tensor) -> torch.autocast:
+    return torch.autocast('cpu' if tensor.is_meta else tensor.device.type, enabled=False)  # torch refuses 'meta'
+
+
 def define_operator(schema: str, run: Callable[..., Any], allocate: Callable[..., Any]) -> None:
     """Register `torch.ops.mm_ssm.<name>`. `allocate` gives torch.compile the outputs' shapes and types."""
     name = _LIBRARY.define(schema)

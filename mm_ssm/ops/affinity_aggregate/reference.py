@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..backends import working_dtype
+from ..backends import without_autocast, working_dtype
 
 
 def top_k_mask(scores: Tensor, keep: int) -> Tensor:
@@ -15,7 +15,7 @@ def top_k_mask(scores: Tensor, keep: int) -> Tensor:
 def affinity_aggregate_reference(query: Tensor, key: Tensor, remap: Tensor, value: Tensor, keep: int) -> Tensor:
     dtype, result_dtype = working_dtype(query, key, remap, value), query.dtype
     query, key, remap, value = (tensor.to(dtype) for tensor in (query, key, remap, value))
-    with torch.autocast(query.device.type, enabled=False):
+    with without_autocast(query):
         scores = torch.einsum('blgd,bsgd->bgls', query, key) / query.shape[-1] ** 0.5
         sparse = scores * top_k_mask(scores, keep)
         weights = torch.softmax(sparse @ remap.T, dim=-1)  # (batch, G, L, R²)

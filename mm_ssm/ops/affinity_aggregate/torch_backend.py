@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..backends import working_dtype
+from ..backends import without_autocast, working_dtype
 from ..slabs import slabs
 from .reference import top_k_mask
 
@@ -33,7 +33,7 @@ def forward(query: Tensor, key: Tensor, remap: Tensor, value: Tensor, keep: int)
     key, remap, value = _by_group(key, dtype), remap.to(dtype), _by_group(value, dtype)
     out = torch.empty_like(query)
     log_sums, kept = [], []
-    with torch.autocast(query.device.type, enabled=False):
+    with without_autocast(query):
         for slab in _slabs(query, remap):
             scores = _by_group(query[:, slab], dtype) @ key.mT / query.shape[-1] ** 0.5
             mask = top_k_mask(scores, keep)
@@ -55,7 +55,7 @@ def backward(
     key, remap, value = _by_group(key, dtype), remap.to(dtype), _by_group(value, dtype)
     dquery = torch.empty_like(query)
     dkey, dremap, dvalue = (torch.zeros_like(tensor) for tensor in (key, remap, value))
-    with torch.autocast(query.device.type, enabled=False):
+    with without_autocast(query):
         for slab in _slabs(query, remap):
             query_s, dout_s = _by_group(query[:, slab], dtype), _by_group(dout[:, slab], dtype)
             gate = _unpack(kept[:, :, slab], remap.shape[1]).to(dtype).mul_(scale)
