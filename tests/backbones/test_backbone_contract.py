@@ -11,14 +11,39 @@ from mmengine.registry import MODELS
 import mm_ssm  # noqa: F401
 from mm_ssm.engine import CheckpointError
 
-NARROW = dict(width=8, groups=2, states=4, support=4, depths=(1, 2, 1, 1))  # base's equations
-SHIPPED = [dict(type='GeoSemba', arch=arch) for arch in ('tiny', 'small', 'base')]
+PYRAMID = dict(stem_width=8, widths=(8, 16, 16, 24), depths=(1, 2, 1, 1), heads=(1, 2, 2, 2))
+PLAIN = dict(width=16, layers=4, heads=2)
+SMALL = {
+    'geosemba-tiny': dict(type='GeoSemba', arch='tiny'),
+    'geosemba-narrow-base': dict(
+        type='GeoSemba', arch=dict(width=8, groups=2, states=4, support=4, depths=(1, 2, 1, 1))
+    ),
+    'hamsa': dict(type='HAMSA', arch=PYRAMID, img_size=64),
+    'hamsa-hybrid': dict(type='HAMSA', arch=PYRAMID, img_size=64, attention_stages=(2, 3)),
+    'plain-hybrid': dict(type='PlainHAMSA', arch=PLAIN, img_size=64, attention_layers=(3,), out_indices=range(4)),
+}
+SHIPPED = {
+    **{f'geosemba-{arch}': dict(type='GeoSemba', arch=arch) for arch in ('tiny', 'small', 'base')},
+    **{f'hamsa-{arch}': dict(type='HAMSA', arch=arch) for arch in 'sbl'},
+    **{f'plain-{arch}': dict(type='PlainHAMSA', arch=arch) for arch in ('ti', 'xs', 's', 'b')},
+    **{f'hamsa-{arch}-hybrid': dict(type='HAMSA', arch=arch, attention_stages=(2, 3)) for arch in 'sbl'},
+    **{
+        f'plain-{arch}-hybrid': dict(type='PlainHAMSA', arch=arch, attention_layers=range(4, layers))
+        for arch, layers in (('ti', 12), ('xs', 12), ('s', 19), ('b', 19))
+    },
+}
 
 
-@pytest.fixture(params=['tiny', NARROW], ids=['geosemba-tiny', 'geosemba-narrow-base'])
+@pytest.fixture(params=SMALL.values(), ids=SMALL)
 def build(request):
     torch.manual_seed(0)
-    return lambda **options: MODELS.build(dict(type='GeoSemba', arch=request.param) | options)
+    return lambda **options: MODELS.build(request.param | options)
+
+
+def load(build, path, **options):
+    backbone = build(**options, init_cfg=dict(type='Pretrained', checkpoint=str(path)))
+    backbone.init_weights()
+    return backbone
 
 
 def train_once(backbone, images):
@@ -29,16 +54,23 @@ def assert_same_state(first, second):
     torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize('config', SHIPPED, ids=lambda config: config['arch'])
-@torch.no_grad()
-def test_maps_have_ceil_size_over_stride_cells(config):
-    backbone = MODELS.build(config).eval()
-    for size in (32, 32), (33, 67):
-        maps = backbone(torch.randn(1, 3, *size))
+@pytest.mark.parametrize('config', SHIPPED.values(), ids=SHIPPED)
+def test_every_size_gives_maps_of_ceil_size_over_stride_cells_and_trains(config):
+    backbone = MODELS.build(config)
+    assert backbone.train() is backbone
+    strides = (16,) if config['type'] == 'PlainHAMSA' else (4, 8, 16, 32)
+    for size, training in ((32, 32), True), ((33, 67), False):
+        with torch.set_grad_enabled(training):
+            maps = backbone.train(training)(torch.randn(1, 3, *size))
         assert isinstance(maps, tuple)
-        for map_, width, stride in zip(maps, backbone.out_channels, (4, 8, 16, 32), strict=True):
+        for map_, width, stride in zip(maps, backbone.out_channels, strides, strict=True):
             assert map_.shape == (1, width, *(math.ceil(side / stride) for side in size))
             assert map_.is_contiguous() and map_.isfinite().all()
+        if training:
+            sum(map_.sin().sum() for map_ in maps).backward()
+    for name, parameter in backbone.named_parameters():
+        assert parameter.requires_grad == (parameter.grad is not None), name
+        assert not parameter.is_complex() and 0 <= backbone.get_layer_depth(name)[0] < sum(backbone.depths) + 2
 
 
 @pytest.mark.parametrize('out_indices', [(0, 1, 2, 3), (3,), (-1, 0), 1])
@@ -81,7 +113,7 @@ def test_norm_eval_fixes_batch_statistics_only(build):
     before = copy.deepcopy(backbone.state_dict())
     backbone(torch.randn(2, 3, 64, 64))
     moved = {name.split('.')[-1] for name, value in backbone.state_dict().items() if not value.equal(before[name])}
-    assert moved == {'centres', 'updates'}
+    assert moved == {name.split('.')[-1] for name in before} & {'centres', 'updates'}
 
 
 def test_with_cp_changes_neither_gradients_nor_buffers_and_saves_less(build):
@@ -108,12 +140,23 @@ def test_layer_depths_rise_from_the_stem_to_the_head(build):
     assert backbone.get_layer_depth('downsamples.0.norm.weight') == (backbone.depths[0], count)
 
 
-def test_a_blanket_linear_init_leaves_the_steps_alone(build):
+def test_a_blanket_linear_init_leaves_the_steps_and_the_spectral_weights_alone(build):
     model = BaseModule(init_cfg=dict(type='Constant', layer='Linear', val=0))
     model.backbone = build()
     model.init_weights()
-    ssr = model.backbone.stages[0][0].ssr
-    assert not ssr.project.weight.any() and (ssr.delta_bias < -2).all()
+    assert not any(module.weight.any() for module in model.modules() if isinstance(module, torch.nn.Linear))
+    special = [p for name, p in model.named_parameters() if name.endswith(('.delta_bias', '.psi', '.w_1'))]
+    assert special and all(p.any() for p in special)
+
+
+def test_other_input_channels_give_the_same_maps_for_a_grey_image(build, tmp_path):
+    grey = torch.randn(2, 1, 48, 40)
+    for saved, wanted in (3, 1), (3, 2), (3, 7), (1, 3):
+        source = build(in_channels=saved).eval()
+        torch.save(source.state_dict(), tmp_path / 'weights.pth')
+        backbone = load(build, tmp_path / 'weights.pth', in_channels=wanted).eval()
+        maps = [model.embed(grey.repeat(1, model.in_channels, 1, 1)) for model in (source, backbone)]
+        torch.testing.assert_close(*maps, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -131,14 +174,32 @@ def test_pretrained_weights_load_from_a_backbone_or_a_whole_model(build, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ('options', 'prefix', 'cause'),
-    [({'in_channels': 1}, None, 'has shape'), ({'ssr': False}, None, 'is not in'), ({}, 'teacher', 'is missing')],
+    ('spoil', 'cause'),
+    [
+        (lambda weights: weights.popitem(), 'is missing'),
+        (lambda weights: weights.update(extra=torch.ones(1)), 'extra is not in'),
+        (lambda weights: weights.update({'norms.0.weight': torch.ones(3)}), r'norms.0.weight has shape \(3,\)'),
+        (lambda weights: weights.update({f'teacher.{key}': weights.pop(key) for key in list(weights)}), 'with teacher'),
+    ],
+    ids=['missing', 'extra', 'shape', 'prefix'],
 )
-def test_pretrained_weights_that_do_not_fit_are_an_error(build, tmp_path, options, prefix, cause):
-    torch.save(build().state_dict(), path := tmp_path / 'weights.pth')
-    backbone = build(**options, init_cfg=dict(type='Pretrained', checkpoint=str(path), prefix=prefix))
+def test_pretrained_weights_that_do_not_fit_are_an_error(build, tmp_path, spoil, cause):
+    spoil(weights := build().state_dict())
+    torch.save(weights, tmp_path / 'weights.pth')
     with pytest.raises(CheckpointError, match=f'weights.pth.*{cause}'):
-        backbone.init_weights()
+        load(build, tmp_path / 'weights.pth')
+
+
+def test_the_weights_of_every_other_backbone_are_refused(build, tmp_path):
+    own = build().state_dict()
+    others = [
+        weights for config in SMALL.values() if (weights := MODELS.build(config).state_dict()).keys() != own.keys()
+    ]
+    assert len(others) == len(SMALL) - 1
+    for weights in others:
+        torch.save(weights, tmp_path / 'weights.pth')
+        with pytest.raises(CheckpointError, match='weights.pth'):
+            load(build, tmp_path / 'weights.pth')
 
 
 @pytest.mark.parametrize(
@@ -150,6 +211,14 @@ def test_pretrained_weights_that_do_not_fit_are_an_error(build, tmp_path, option
         ({'arch': {'depths': (1, 1)}}, 'depths'),
         ({'arch': {'keep_ratio': 0}}, 'keep_ratio'),
         ({'arch': {'stem': 'deep'}}, 'stem'),
+        ({'type': 'HAMSA', 'arch': 'tiny'}, 's, b, l'),
+        ({'type': 'HAMSA', 'arch': {'widths': (8, 8)}}, 'widths'),
+        ({'type': 'HAMSA', 'arch': {'heads': (7, 7, 7, 7)}, 'attention_stages': (0,)}, 'heads'),
+        ({'type': 'HAMSA', 'arch': PYRAMID, 'attention_stages': (3, 4)}, 'attention_stages'),
+        ({'type': 'HAMSA', 'arch': PYRAMID, 'img_size': (0, 224)}, 'img_size'),
+        ({'type': 'PlainHAMSA', 'arch': {'layers': 0}}, 'layers'),
+        ({'type': 'PlainHAMSA', 'arch': PLAIN, 'attention_layers': (4,)}, 'attention_layers'),
+        ({'out_indices': ()}, 'out_indices'),
         ({'out_indices': (4,)}, 'out_indices'),
         ({'frozen_stages': 4}, 'frozen_stages'),
         ({'drop_path_rate': 1}, 'drop_path_rate'),

@@ -70,6 +70,8 @@ class OpContract:
     the op must never build 2²⁴ elements.
     """
 
+    shared = ()  # the arguments with three axes or more that have no batch axis
+
     def run(self, backend, inputs, op=None):
         """The output and every gradient, by name, for a fixed random output gradient."""
         leaves = {
@@ -122,7 +124,8 @@ class OpContract:
         inputs = self.cast(self.inputs(*self.small), backend.device)
         for name, value in inputs.items():
             if torch.is_tensor(value):
-                inputs[name] = torch.stack([value.mT, value.mT], dim=-1)[..., 1].mT
+                axes = -1, -min(value.ndim, 2)
+                inputs[name] = torch.stack([value.transpose(*axes)] * 2, dim=-1)[..., 1].transpose(*axes)
         self.check(backend, inputs)
 
     def test_unaligned_arguments(self, backend):
@@ -155,8 +158,9 @@ class OpContract:
                 value.view(-1)[0] = torch.nan
                 results = self.run(backend, {**self.inputs(*self.small), name: value})
                 assert results['out'][0].isnan().any(), name
-                if value.ndim > 2:
-                    spoilt = [key for key, result in results.items() if result.ndim > 2 and result[1].isnan().any()]
+                if value.ndim > 2 and name not in self.shared:
+                    per_image = [key for key in results if results[key].ndim > 2 and key[1:] not in self.shared]
+                    spoilt = [key for key in per_image if results[key][1].isnan().any()]
                     assert spoilt == [], f'{name} reached another image'
 
     def test_uninitialised_memory_is_never_read(self, backend, deterministic):

@@ -153,6 +153,37 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Lowering:
     return chosen(mask, chosen, other), emit
 
 
+@intrinsic
+def separate(_: Any, vector: Any) -> Lowering:
+    """vector[0::2], vector[1::2]."""
+    halves = types.UniTuple(Vector(vector.dtype, vector.lanes // 2), 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pair = [emit_shuffle(builder, args[0], args[0], list(range(odd, vector.lanes, 2))) for odd in (0, 1)]
+        return context.make_tuple(builder, halves, pair)
+
+    return halves(vector), emit
+
+
+@intrinsic
+def interleave(_: Any, even: Any, odd: Any) -> Lowering:
+    """The inverse of `separate`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit_shuffle(builder, args[0], args[1], [n // 2 + n % 2 * even.lanes for n in range(2 * even.lanes)])
+
+    return Vector(even.dtype, 2 * even.lanes)(even, odd), emit
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Lowering:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f'llvm.sqrt.v{vector.lanes}f32'), args)
+
+    return vector(vector), emit
+
+
 # 2^f on [-0.5, 0.5], to a relative error of 1.6e-7 in float32. It is exact at 0, because a bias in a decay near 1
 # compounds over thousands of tokens.
 _EXP2_COEFFICIENTS = (1.326472e-3, 9.671512e-3, 5.550734e-2, 2.4022242e-1, 6.9314698e-1, 1.0)

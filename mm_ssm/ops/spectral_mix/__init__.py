@@ -1,4 +1,4 @@
 from .dispatch import mix_with_spectrum, spectral_mix
-from .spectrum import kernel_spectrum
+from .transforms import kernel_spectrum
 
 __all__ = ['kernel_spectrum', 'mix_with_spectrum', 'spectral_mix']

@@ -1,33 +1,33 @@
-"""The half spectrum in real arithmetic, for any device. Autograd and torch.compile see through it."""
+"""The gates in real arithmetic, for any device and any ablation. Autograd and torch.compile see through it."""
 
 import torch
 from torch import Tensor
 
 
 def _magnitude(z: Tensor) -> Tensor:
-    """|z| for (..., 2, D), with gradient 0 at 0: a blank image has no spectrum outside DC."""
+    """|z| for (..., real or imaginary, D), with gradient 0 at 0: a blank image has no spectrum outside DC."""
     power = z.square().sum(-2)
     zero = power == 0
     return power.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
 
 
+def _product(x: Tensor, w: Tensor) -> Tensor:
+    return (x.to(w.dtype) @ w).to(x.dtype)
+
+
 def gates(
-    U: Tensor, spectrum: Tensor | None, w_g: Tensor | None, b_g: Tensor | None, w_1: Tensor, w_2: Tensor | None
+    U: Tensor, K: Tensor | None, w_g: Tensor | None, b_g: Tensor | None, w_1: Tensor, w_2: Tensor | None
 ) -> Tensor:
-    """Everything between the two transforms. U and the result are (batch, L // 2 + 1, real or imaginary, D)."""
+    U = U.permute(0, 2, 3, 1).contiguous()  # (batch, frequency, real or imaginary, D)
     if w_g is not None and b_g is not None:
-        U = torch.sigmoid(_magnitude(U) @ w_g + b_g)[:, :, None] * U
-    Y = U[:, :, None]  # (batch, frequency, side, real or imaginary, D)
-    if spectrum is not None:
-        (u_re, u_im), (k_re, k_im) = Y.unbind(-2), spectrum.unbind(-2)
+        U = torch.sigmoid(_product(_magnitude(U), w_g) + b_g)[:, :, None] * U
+    Y = U[:, :, None]  # a side follows the frequency
+    if K is not None:
+        (a_re, a_im), (b_re, b_im) = (part.unbind(1) for part in K.permute(0, 2, 3, 1).unbind())
+        k_re, k_im = torch.stack([a_re - b_im, a_re + b_im], dim=1), torch.stack([a_im + b_re, a_im - b_re], dim=1)
+        u_re, u_im = Y.unbind(-2)
         Y = torch.stack([k_re * u_re - k_im * u_im, k_re * u_im + k_im * u_re], dim=-2)
-    Z = Y @ w_1
+    Z = _product(Y, w_1)
     if w_2 is not None:
-        Z = Z * torch.sigmoid(_magnitude(Y) @ w_2)[..., None, :]
-    return Z.mean(2)
-
-
-def mix(u: Tensor, *parameters: Tensor | None) -> Tensor:
-    U = torch.view_as_real(torch.fft.rfft(u, dim=1, norm='ortho')).mT
-    Z = gates(U, *parameters)  # type: ignore[arg-type]
-    return torch.fft.irfft(torch.complex(*Z.unbind(-2)), n=u.shape[1], dim=1, norm='ortho')
+        Z = Z * torch.sigmoid(_product(_magnitude(Y), w_2))[..., None, :]
+    return Z.mean(2).permute(0, 3, 1, 2)
