@@ -7,7 +7,7 @@ from .common import add_run_arguments, read_run
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
-    parser.add_argument('checkpoint', help="checkpoint file, or a run's folder for its best checkpoint")
+    parser.add_argument('checkpoint', help="checkpoint file, zoo name, or a run's folder for its best checkpoint")
     parser.add_argument('--out', help='save predictions: a folder for mmseg, a .pkl file for the other hosts')
     parser.add_argument('--out-item', choices=['pred', 'metrics'], default='pred', help='what --out saves')
     parser.add_argument('--show', action='store_true', help='show predictions in a window')

@@ -1,26 +1,36 @@
 """Running configs on any host, with checkpoints that are only data. Importing this registers its parts."""
 
+from .atomic import write_atomically
 from .checkpoints import read_checkpoint, safe_loading
 from .config import load_config
 from .errors import CheckpointError, ConfigError, RunError
+from .folders import find_checkpoint
 from .graphed import GraphedModel
 from .launch import run_test, run_train
-from .optim import MergedGroupsConstructor
+from .loading import LoadedModel, load_model
+from .optim import LayerDecayConstructor, MergedGroupsConstructor
 from .options import TestOptions, TrainOptions
+from .publishing import publish
 from .runner import SafeRunner
 
 __all__ = [
     'CheckpointError',
     'ConfigError',
-    'MergedGroupsConstructor',
     'GraphedModel',
+    'LayerDecayConstructor',
+    'LoadedModel',
+    'MergedGroupsConstructor',
     'RunError',
     'SafeRunner',
     'TestOptions',
     'TrainOptions',
+    'find_checkpoint',
     'load_config',
+    'load_model',
+    'publish',
     'read_checkpoint',
     'run_test',
     'run_train',
     'safe_loading',
+    'write_atomically',
 ]

@@ -3,22 +3,25 @@
 import os
 import pickle
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from mmengine.hooks import Hook
-from mmengine.runner import CheckpointLoader, Runner
+from mmengine.runner import CheckpointLoader
 from mmengine.utils import digit_version
+
+from mm_ssm import __version__
 
 from .errors import CheckpointError
 from .stand_ins import STAND_INS, Array, Discarded
 
+FORMAT_VERSION = 1  # of meta['description']
 FORCE_SAFE = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD'
 FORCE_UNSAFE = 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD'
+LOADABLE = (type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device)
 
 
 @contextmanager
@@ -38,9 +41,10 @@ def safe_loading() -> Iterator[None]:
 
 def read_checkpoint(filename: str) -> dict[str, Any]:
     """Load a file or URL onto the CPU. The result has a `state_dict` and a `meta`, and holds no config text."""
+    filename = os.fspath(filename)
     try:
         with safe_loading():
-            loaded = CheckpointLoader.load_checkpoint(filename, map_location='cpu')
+            loaded = CheckpointLoader._get_checkpoint_loader(filename)(filename, 'cpu')  # without its log line
     except FileNotFoundError as error:
         raise CheckpointError(f'{filename}: no such checkpoint.') from error
     except Exception as error:  # a damaged file fails in many ways
@@ -50,9 +54,28 @@ def read_checkpoint(filename: str) -> dict[str, Any]:
     weights, meta = checkpoint['state_dict'], checkpoint.get('meta', {})
     if not (isinstance(weights, Mapping) and isinstance(meta, Mapping) and any(map(torch.is_tensor, weights.values()))):
         raise CheckpointError(f"{filename}: holds no weights, neither at the top nor under 'state_dict'.")
-    # Runner.resume executes meta['config'], and the inferencers meta['cfg'].
-    meta = {key: value for key, value in meta.items() if key not in ('config', 'cfg')}
-    return plain_checkpoint({**checkpoint, 'meta': meta})
+    if not all(isinstance(name, str) for name in weights):
+        raise CheckpointError(f'{filename}: holds tensors, but not under the names of weights.')
+    _check_version(filename, meta.get('description'))
+    try:
+        checkpoint = plain_checkpoint({**checkpoint, 'meta': meta})
+    except (RecursionError, TypeError) as error:
+        raise CheckpointError(f'{filename}: is not laid out as a checkpoint.') from error
+    # Runner.resume executes meta['config'], and the inferencers either 'cfg'.
+    hub = checkpoint.get('message_hub')
+    for holder in (checkpoint['meta'], hub['runtime_info'] if isinstance(hub, dict) else {}):
+        holder.pop('config', None)
+        holder.pop('cfg', None)
+    return checkpoint
+
+
+def _check_version(filename: str, description: Any) -> None:
+    version = description.get('version', 0) if isinstance(description, Mapping) else 0
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
+        raise CheckpointError(
+            f'{filename}: has format {version}, from a newer mm_ssm. This one ({__version__}) reads up to format '
+            f'{FORMAT_VERSION}: upgrade it.'
+        )
 
 
 def explain_load_failure(error: Exception) -> str:
@@ -68,30 +91,21 @@ def plain_checkpoint(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """Reduce all but the weights to builtin types. The log history is left out: the log files have it."""
     rest = {key: value for key, value in checkpoint.items() if key != 'state_dict'}
     if isinstance(hub := rest.get('message_hub'), Mapping):
-        info = hub.get('runtime_info', {})
+        info = {**hub.get('runtime_info', {})}
         rest['message_hub'] = {'log_scalars': {}, 'runtime_info': info, 'resumed_keys': dict.fromkeys(info, True)}
-    return {**_plain(rest), 'state_dict': checkpoint['state_dict']}
+    return {**plain(rest), 'state_dict': checkpoint['state_dict']}
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Counter):  # MultiStepLR's milestones
+def plain(value: Any) -> Any:
+    """A copy that safe loading accepts. An object of any other kind becomes text, or the file could not be resumed."""
+    if type(value) in LOADABLE or torch.is_tensor(value) or isinstance(value, Counter):  # MultiStepLR's milestones
         return value
     if isinstance(value, Mapping):
         # A scheduler's state holds some of its methods; it still has them when the rest is loaded.
-        return {key: _plain(item) for key, item in value.items() if not (callable(item) or isinstance(item, Discarded))}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_plain, value))
+        kept = ((key, item) for key, item in value.items() if not (callable(item) or isinstance(item, Discarded)))
+        return {plain(key): plain(item) for key, item in kept}
+    if isinstance(value, list | tuple | range | set | frozenset | deque):
+        return (tuple if isinstance(value, tuple) else list)(map(plain, value))
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value.items if isinstance(value, Array) else value
-
-
-class PlainCheckpointHook(Hook):
-    """Saves plain checkpoints, which the hosts' own tools can load under torch's safe loading."""
-
-    priority = 'LOWEST'  # after the hooks that add to the checkpoint
-
-    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(plain_checkpoint(checkpoint))
+        return plain(value.tolist())
+    return value.items if isinstance(value, Array) else str(value)

@@ -1,5 +1,6 @@
 """Reading a config file and applying `--cfg-options`."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,23 @@ from mmengine.utils import import_modules_from_strings
 from .errors import ConfigError
 
 DATA_SECTIONS = ('train_dataloader', 'val_dataloader', 'test_dataloader', 'val_evaluator', 'test_evaluator')
+
+
+class FormattedOnce(Config):
+    """mmengine formats a run's config with yapf five times at the start, and again for every checkpoint."""
+
+    @classmethod
+    def copy_of(cls, cfg: Config) -> Config:
+        other = copy.deepcopy(cfg)
+        object.__setattr__(other, '__class__', cls)
+        return other
+
+    @property
+    def pretty_text(self) -> str:
+        settings = repr(self._cfg_dict)
+        if vars(self).get('_formatted', [None])[0] != settings:
+            vars(self)['_formatted'] = settings, super().pretty_text
+        return self._formatted[1]
 
 
 def load_config(path: str | Path, options: Mapping[str, Any] | None = None, work_dir: str | None = None) -> Config:

@@ -13,6 +13,7 @@ from .errors import ConfigError
 class Host:
     scope: str
     extra: str = ''  # of mm_ssm, which installs the host
+    parts: str = ''  # the package that registers our own types for it
     loader_defaults: dict[str, Any] = field(default_factory=dict)  # what the host's own scripts add to dataloaders
     drawing_hook: dict[str, Any] = field(default_factory=dict)
     show_dir_argument: str | None = None  # of that hook; without one, the visualizer's save_dir is used
@@ -28,6 +29,7 @@ HOSTS = {
         Host(
             'mmseg',
             extra='seg',
+            parts='mm_ssm.segmentation',
             drawing_hook=dict(type='SegVisualizationHook', draw=True),
             dump_metric=None,
             tta_model=dict(type='SegTTAModel'),
@@ -46,6 +48,7 @@ HOSTS = {
         Host(
             'mmpretrain',
             extra='cls',
+            parts='mm_ssm.classification',
             loader_defaults=dict(pin_memory=True, collate_fn=dict(type='default_collate')),
             drawing_hook=dict(type='VisualizationHook', enable=True),
             show_dir_argument='out_dir',

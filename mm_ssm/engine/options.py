@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmengine.config import Config
-from mmengine.device import get_device
-from mmengine.runner import find_latest_checkpoint
 
-from .errors import CheckpointError, ConfigError
+from .errors import ConfigError
+from .folders import find_checkpoint, latest_checkpoint
 from .hosts import Host
 
 
@@ -22,7 +21,7 @@ class TrainOptions:
     launcher: str = 'none'
 
     def apply(self, cfg: Config, host: Host) -> None:
-        _prepare(cfg, host, 'train', self.launcher, self.amp, self.no_pin_memory)
+        _prepare(cfg, host, 'train', self.launcher, self.no_pin_memory)
         for loader in _loaders(cfg):
             if self.no_persistent_workers:
                 loader.persistent_workers = False
@@ -37,21 +36,19 @@ class TrainOptions:
                 raise ConfigError(f'{cfg.filename}: --auto-scale-lr needs auto_scale_lr=dict(base_batch_size=...).')
             cfg.auto_scale_lr.enable = True
         # With nothing to resume yet, the run starts as usual, so one command line serves a job that may be restarted.
-        if checkpoint := find_latest_checkpoint(cfg.work_dir) if self.resume == 'auto' else self.resume:
-            cfg.resume, cfg.load_from = True, checkpoint
-        earlier = [path for kind in ('best', 'epoch', 'iter') for path in Path(cfg.work_dir).glob(f'{kind}_*.pth')]
-        if earlier and not cfg.get('resume'):
-            raise CheckpointError(
-                f'{cfg.work_dir}: holds {earlier[0].name} of an earlier run, which a new one would overwrite or be '
-                'mistaken for. Add --resume, or choose another --work-dir.'
-            )
+        # A run's folder stands for its latest checkpoint here, not for its best.
+        folder = cfg.work_dir if self.resume == 'auto' else self.resume
+        if checkpoint := latest_checkpoint(folder) if folder and Path(folder).is_dir() else None:
+            cfg.resume, cfg.load_from = True, str(checkpoint)
+        elif self.resume not in (None, 'auto'):
+            cfg.resume, cfg.load_from = True, self.resume
 
 
 @dataclass(frozen=True)
 class TestOptions:
     __test__ = False  # not one for pytest
 
-    checkpoint: str  # a file, a URL, or a run's folder for its best checkpoint
+    checkpoint: str  # a file, a URL, a zoo name, or a run's folder for its best checkpoint
     out: str | None = None
     out_item: str = 'pred'
     show: bool = False
@@ -64,8 +61,8 @@ class TestOptions:
     launcher: str = 'none'
 
     def apply(self, cfg: Config, host: Host) -> None:
-        _prepare(cfg, host, 'test', self.launcher, self.amp, self.no_pin_memory)
-        cfg.resume, cfg.load_from = False, _checkpoint_file(self.checkpoint)
+        _prepare(cfg, host, 'test', self.launcher, self.no_pin_memory)
+        cfg.resume, cfg.load_from = False, find_checkpoint(self.checkpoint)
         if self.amp:
             cfg.test_cfg.fp16 = True
         if self.show or self.show_dir:
@@ -93,11 +90,9 @@ class TestOptions:
         cfg.default_hooks.visualization = hook
 
 
-def _prepare(cfg: Config, host: Host, stage: str, launcher: str, amp: bool, no_pin_memory: bool) -> None:
+def _prepare(cfg: Config, host: Host, stage: str, launcher: str, no_pin_memory: bool) -> None:
     if cfg.get(f'{stage}_dataloader') is None:
         raise ConfigError(f'{cfg.filename}: defines no {stage}_dataloader.')
-    if get_device() == 'cpu' and (amp or launcher != 'none'):
-        raise ConfigError(f'{cfg.filename}: {"--amp" if amp else "--launcher"} needs a GPU, and torch sees none.')
     cfg.launcher = launcher
     for loader in _loaders(cfg):
         for key, value in host.loader_defaults.items():
@@ -108,15 +103,6 @@ def _prepare(cfg: Config, host: Host, stage: str, launcher: str, amp: bool, no_p
 
 def _loaders(cfg: Config) -> list[Config]:
     return [loader for stage in ('train', 'val', 'test') if (loader := cfg.get(f'{stage}_dataloader'))]
-
-
-def _checkpoint_file(checkpoint: str) -> str:
-    if not Path(checkpoint).is_dir():
-        return checkpoint
-    best = sorted(Path(checkpoint).glob('best_*.pth'))
-    if len(best) != 1:
-        raise CheckpointError(f'{checkpoint}: holds {len(best)} files named best_*.pth. Name the checkpoint to test.')
-    return str(best[0])
 
 
 def _augment(cfg: Config, host: Host) -> None:

@@ -1,122 +1,131 @@
-"""mmengine's Runner, with loading that is safe and that fails when the checkpoint does not fit."""
+"""mmengine's Runner, with checkpoints that are safe to load and never lost, on GPUs and on CPUs."""
 
-import pickle
-import textwrap
-from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import torch
-from mmengine.hooks import CheckpointHook
-from mmengine.model import BaseTTAModel, is_model_wrapper
-from mmengine.registry import RUNNERS
-from mmengine.runner import Runner
-from mmengine.runner.checkpoint import _load_checkpoint_to_model
+from mmengine.config import Config
+from mmengine.device import get_device
+from mmengine.dist import is_distributed, is_main_process
+from mmengine.hooks import CheckpointHook, EMAHook, Hook
+from mmengine.model import is_model_wrapper, revert_sync_batchnorm
+from mmengine.optim import AmpOptimWrapper
+from mmengine.registry import MODEL_WRAPPERS, RUNNERS
+from mmengine.runner import IterBasedTrainLoop, Runner
+from torch import nn
 
-from .checkpoints import PlainCheckpointHook, explain_load_failure, read_checkpoint, safe_loading
+from .amp import CpuAmpOptimWrapper, end_autocast
+from .atomic import write_atomically
+from .claims import check_unused, lock_folder
+from .config import FormattedOnce
+from .contents import PlainCheckpointHook
+from .distributed import SameBuffersHook, check_launcher, on_main_rank, start_cpu_group
 from .errors import CheckpointError
+from .folders import latest_checkpoint
+from .guards import FiniteHook
+from .loops import PendingValidationHook, SkippingIterLoop
+from .reading import ReadingRunner
+from .saving import AtomicCheckpointHook, output_folder
 
-STRIP_WRAPPER = ((r'^module\.', ''),)
-LEAST_FITTING = 0.05  # of the checkpoint or the model, whichever is smaller
+STOCK_AVERAGES = ('ExponentialMovingAverage', 'MomentumAnnealingEMA', 'ExpMomentumEMA', 'StochasticWeightAverage')
 
 
-def _check_related(filename: str, state_dict: dict[str, Any], own: dict[str, Any]) -> None:
-    """Refuse weights of which next to nothing fits: another size of one model shares its names, but few shapes."""
-    saved = {name.removeprefix('module.'): value for name, value in state_dict.items() if torch.is_tensor(value)}
-    if not saved.keys() & own.keys():
-        raise CheckpointError(f"{filename}: none of its weights ({min(saved)}, ...) has a name in the config's model.")
-    fitting = sum(value.numel() for name, value in saved.items() if name in own and value.shape == own[name].shape)
-    total = min(sum(value.numel() for value in weights.values() if torch.is_tensor(value)) for weights in (saved, own))
-    if fitting < total * LEAST_FITTING:
-        raise CheckpointError(
-            f"{filename}: does not fit the config's model: only {fitting:,} of its numbers would load."
-        )
+def _names(settings: Any, stock: type) -> bool:
+    return isinstance(settings, dict) and settings.get('type') in (stock, stock.__name__, f'mmengine.{stock.__name__}')
 
 
 @RUNNERS.register_module()
-class SafeRunner(Runner):
-    """`mm-ssm train` and `test` always use it; `runner_type='SafeRunner'` gives it to the hosts' own scripts."""
+class SafeRunner(ReadingRunner):
+    """`mm-ssm train` and `test` always use it; `runner_type='SafeRunner'` gives it to the hosts' own scripts.
 
-    _purpose = 'fine-tune'
+    Configs keep the stock names of hooks, loops and wrappers, and this builds its own in their place.
+    """
+
+    _load_from: Any
+
+    @classmethod
+    def from_cfg(cls, cfg: Any) -> Any:
+        return super().from_cfg(FormattedOnce.copy_of(cfg) if isinstance(cfg, Config) else cfg)
+
+    def setup_env(self, env_cfg: dict) -> None:
+        if self.distributed and not is_distributed():
+            check_launcher(self.launcher)
+            if get_device() == 'cpu':
+                start_cpu_group(self.launcher, env_cfg.get('dist_cfg', {}))
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        if get_device() != 'cpu' or is_model_wrapper(model):
+            return super().wrap_model(model_wrapper_cfg, model)
+        for part in model.modules():
+            if any(kind.__name__ == 'BaseDetector' for kind in type(part).__mro__):
+                last = getattr(part, 'neck', None) or getattr(part, 'backbone', nn.Identity())
+                last.register_forward_hook(end_autocast)
+        if not self.distributed:
+            return super().wrap_model(model_wrapper_cfg, model)
+        unused = self.cfg.get('find_unused_parameters', False)
+        settings = model_wrapper_cfg or dict(broadcast_buffers=False, find_unused_parameters=unused)
+        module = revert_sync_batchnorm(model)  # SyncBN needs a GPU
+        return MODEL_WRAPPERS.build(settings, default_args=dict(type='MMDistributedDataParallel', module=module))
+
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        if get_device() == 'cpu' and _names(optim_wrapper, AmpOptimWrapper):
+            optim_wrapper = {**optim_wrapper, 'type': CpuAmpOptimWrapper}
+        return super().build_optim_wrapper(optim_wrapper)
+
+    def build_train_loop(self, loop: Any) -> Any:
+        by_iter = _names(loop, IterBasedTrainLoop) or (isinstance(loop, dict) and loop.get('by_epoch') is False)
+        if by_iter and isinstance(self._train_dataloader, dict) and not {'type', 'by_epoch'} <= loop.keys():
+            loop = {**{key: value for key, value in loop.items() if key != 'by_epoch'}, 'type': SkippingIterLoop}
+        return super().build_train_loop(loop)
+
+    def register_hook(self, hook: Any, priority: Any = None) -> None:
+        super().register_hook(
+            {**hook, 'type': AtomicCheckpointHook} if _names(hook, CheckpointHook) else hook, priority
+        )
 
     def register_hooks(self, default_hooks: dict | None = None, custom_hooks: list | None = None) -> None:
         super().register_hooks(default_hooks, custom_hooks)
-        self.register_hook(PlainCheckpointHook())
-
-    def test(self) -> dict:
-        self._purpose = 'test'
-        return super().test()
-
-    def val(self) -> dict:
-        self._purpose = 'test'
-        return super().val()
-
-    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
-        self._purpose = 'resume'
-        schedulers = self.param_schedulers if isinstance(self.param_schedulers, list) else []
-        planned = [getattr(scheduler, 'end', None) for scheduler in schedulers]
-        super().resume(filename, *args, **kwargs)
-        if planned != [getattr(scheduler, 'end', None) for scheduler in schedulers]:
-            self.logger.warning(
-                f"{filename} keeps its own learning-rate schedule, which does not end where the config's does. "
-                'For a run of another length, start a new one with --cfg-options load_from=FILE.'
-            )
-
-    def load_checkpoint(
-        self,
-        filename: str,
-        map_location: str | Callable = 'cpu',
-        strict: bool = False,
-        revise_keys: Sequence[tuple[str, str]] = STRIP_WRAPPER,
-    ) -> dict[str, Any]:
-        """Testing and resuming need every weight; fine-tuning needs some. Tensors reach the device through the CPU."""
-        checkpoint = read_checkpoint(filename)
-        if self._purpose == 'resume':
-            self._check_resumable(filename, checkpoint)
-            self._confine_best_checkpoints(checkpoint['message_hub']['runtime_info'])
-        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-
-        model = self.model.module if is_model_wrapper(self.model) else self.model
-        own = (model.module if isinstance(model, BaseTTAModel) else model).state_dict()
-        if revise_keys == STRIP_WRAPPER:
-            _check_related(filename, checkpoint['state_dict'], own)
-        try:
-            strict = strict or self._purpose != 'fine-tune'
-            _load_checkpoint_to_model(model, checkpoint, strict, self.logger, list(revise_keys))
-        except RuntimeError as error:
-            details = textwrap.shorten(str(error).partition('\n')[2], 300, placeholder=' ...')
-            raise CheckpointError(f"{filename}: does not fit the config's model: {details}") from error
-        self._has_loaded = True
-        self.logger.info(f'Loaded checkpoint {filename}')
-        return checkpoint
-
-    def _init_model_weights(self) -> None:
-        try:
-            with safe_loading():  # init_cfg may name a checkpoint
-                super()._init_model_weights()
-        except pickle.UnpicklingError as error:
-            raise CheckpointError(f'{self.cfg.filename}: init_cfg checkpoint: {explain_load_failure(error)}') from error
-
-    @staticmethod
-    def _check_resumable(filename: str, checkpoint: dict[str, Any]) -> None:
-        if not ({'optimizer', 'message_hub'} <= checkpoint.keys() and {'epoch', 'iter'} <= checkpoint['meta'].keys()):
-            raise CheckpointError(
-                f'{filename}: has no optimiser state to resume from. Resume from an epoch_*.pth or iter_*.pth, '
-                'or start a new run from these weights with --cfg-options load_from=FILE.'
-            )
-
-    def _confine_best_checkpoints(self, info: dict[str, Any]) -> None:
-        """CheckpointHook deletes whatever path a checkpoint names as the best, so keep it to this run's folder."""
-        folder = Path(self.work_dir)
+        own: list[Hook] = [FiniteHook(), PendingValidationHook(), PlainCheckpointHook()]
+        for hook in [*own, SameBuffersHook()] if self.distributed else own:
+            self.register_hook(hook)
         for hook in self.hooks:
-            if isinstance(hook, CheckpointHook) and hook.out_dir not in (None, self.work_dir):
-                folder = Path(hook.out_dir, Path(self.work_dir).name)
-        for key in [key for key in info if key.startswith('best_ckpt')]:
-            best = folder / Path(str(info.pop(key))).name
-            if best.name.startswith('best_') and best.is_file():
-                info[key] = str(best)
-            else:
-                info.pop(key.replace('best_ckpt', 'best_score'), None)
-                self.logger.warning(f'{best} is missing, so the search for the best checkpoint starts again.')
-        if 'keep_ckpt_ids' in info:
-            info['keep_ckpt_ids'] = [int(step) for step in info['keep_ckpt_ids']]
+            if isinstance(hook, EMAHook) and hook.ema_cfg['type'] in STOCK_AVERAGES:
+                # Otherwise the averaged weights would run on the centres and statistics of the latest ones.
+                hook.ema_cfg.setdefault('update_buffers', True)
+
+    def dump_config(self) -> None:
+        """Wait for `train`: a test, or a run that is refused, must not replace the record of an earlier run."""
+
+    def train(self) -> nn.Module:
+        with ExitStack() as stack:
+            self._load_from, self._resume = on_main_rank(lambda: self._claim_folder(stack))
+            return super().train()
+
+    def _claim_folder(self, stack: ExitStack) -> tuple[str | None, bool]:
+        """Make sure that no other run is harmed, and return what to load and whether that is to resume."""
+        lock_folder(self.work_dir, stack)
+        source = self._load_from
+        if self._resume and source is None and (latest := latest_checkpoint(self.work_dir)):
+            source = str(latest)
+        if self._purpose != 'resume':  # a script may have called `resume` itself
+            check_unused(self.work_dir, output_folder(self), source if self._resume else None)
+        target = Path(self.work_dir, Path(self.cfg.filename or f'{self.timestamp}.py').name)
+        if not (self.cfg.filename and target.resolve() == Path(self.cfg.filename).resolve()):
+            with write_atomically(target) as file:
+                file.write(self.cfg.dump().encode())
+        return source, self._resume and source is not None
+
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        if '://' in str(out_dir):  # an object store shows a file only when it is whole
+            return super().save_checkpoint(out_dir, filename, *args, **kwargs)
+        if is_main_process():
+            try:
+                with write_atomically(Path(out_dir, filename)) as file:
+                    partial = Path(file.name)
+                    Runner.save_checkpoint(self, str(partial.parent), partial.name, *args, **kwargs)
+            except OSError as error:
+                raise CheckpointError(
+                    f'{Path(out_dir, filename)}: cannot be written ({error.strerror}). '
+                    'Earlier checkpoints are intact: mend that, then add --resume.'
+                ) from error

@@ -125,7 +125,7 @@ def test_stock_checkpoints_load_and_leave_torch_as_it_was(stock):
 def test_resuming_equals_an_unbroken_run(request, tmp_path, origin):
     run = request.getfixturevalue(origin)
     resumed = run_train(config(tmp_path), TrainOptions(resume=str(run / 'epoch_2.pth')))
-    assert not (tmp_path / 'epoch_2.pth').exists()
+    assert not (tmp_path / 'epoch_1.pth').exists()
     torch.testing.assert_close(
         dict(resumed.model.state_dict()), dict(read_checkpoint(str(run / 'epoch_4.pth'))['state_dict'])
     )
