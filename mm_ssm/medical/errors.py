@@ -10,10 +10,13 @@ class DataError(ValueError):
 
     blames = 'data'  # the command line prints such an error as one message
 
+    def __init__(self, *problems: str) -> None:
+        """Several problems make one error, so that they can be mended in one go. The message has the first few."""
+        more = [f'and {len(problems) - MAX_LISTED} more problems'] if len(problems) > MAX_LISTED else []
+        super().__init__('\n'.join([*problems[:MAX_LISTED], *more]))
+        self.problems = problems
+
 
 def raise_problems(problems: Sequence[str]) -> None:
-    """Raise one error for all the problems, so that they can be mended in one go."""
-    if len(problems) > MAX_LISTED:
-        problems = [*problems[:MAX_LISTED], f'and {len(problems) - MAX_LISTED} more problems']
     if problems:
-        raise DataError('\n'.join(problems))
+        raise DataError(*problems)

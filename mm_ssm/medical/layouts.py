@@ -1,100 +1,84 @@
-"""Finding a folder's images and pairing each with its masks."""
+"""What the names in a folder mean: the usual words, and one row for each public dataset's own habits."""
 
-import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
-from .errors import DataError, raise_problems
-
-EXTENSIONS = ('.png', '.jpg', '.jpeg', '.bmp', '.gif', '.tif', '.tiff')
-IMAGE_FOLDERS = ('images', 'image', 'imgs', 'img')
-MASK_FOLDERS = ('masks', 'labels', 'annotations', 'gt')
-SPLIT_FOLDERS = ('train', 'training', 'val', 'valid', 'validation', 'test', 'testing')
-MASK_SUFFIX = re.compile(r'[_-](mask|segmentation|seg|label|gt)([_-]?\d+)?$', re.IGNORECASE)
+NOTHING = r'(?!)'
 
 
 @dataclass(frozen=True)
-class Case:
-    """An image and its masks. `name` is the image's path below the image folder, without the extension."""
+class Layout:
+    """The patterns are searched in lower-case text."""
 
     name: str
-    image: Path
-    masks: tuple[Path, ...]
+    marker: str  # in a file's path, from the name of the dataset's folder on
+    structure: str = 'lesion'  # what a two-class mask shows
+    images: str = NOTHING  # an image folder that has none of the usual names
+    skip: str = NOTHING  # in the path of a file that is neither image nor mask
+    strip: str = NOTHING  # in a stem: the parts by which image and mask differ
+    videos: tuple[int, ...] = ()  # the last frame of each, where stems are frame numbers
+    window: tuple[float, float] | None = None
 
 
-def find_cases(root: str | Path, image_dir: str | None = None, mask_dir: str | None = None) -> list[Case]:
-    """List the cases under `root`, sorted by name. Every image needs a mask, and every mask an image.
+# fmt: off
+CVC_VIDEOS = (25, 50, 67, 78, 103, 126, 151, 177, 199, 205, 227, 252, 277, 297, 317, 342, 363, 383, 408, 428, 447, 466,
+              478, 503, 528, 546, 571, 591, 612)
+LAYOUTS = (
+    Layout('BUSI', r'/(benign|malignant|normal) \(\d+\)'),
+    Layout('ISIC', r'/isic_\d+', skip=r'_superpixels|_attribute_|(task|part)[23]b?_(training|validation|test)'
+                                      r'|_part[23]_groundtruth'),
+    Layout('Kvasir-SEG', r'/c[jk][a-z0-9]{23}\.jpg'),
+    Layout('CVC-ClinicDB', r'cvc.?clinic.*/\d+\.\w+$|/ground truth/\d+\.tif$', videos=CVC_VIDEOS),
+    # Its mask/ is the field of view, and 2nd_manual/ is another observer.
+    Layout('DRIVE', r'1st_manual/|_manual[12]\.|/images/\d\d_(training|test)\.tif', 'vessel',
+           skip=r'_(training|test)_mask\.|2nd_manual/', strip=r'_(training|test|manual[12])$'),
+    Layout('DSB 2018', r'[0-9a-f]{64}/images/', 'nucleus'),
+    Layout('COVID-19 CT', r'/(coronacases|radiopaedia)_.*\.nii', 'infection', images=r'covid-19-ct-seg',
+           skip=r'lung_(and_infection_)?mask/', strip=r'org_|covid-19-pneumonia-|-dcm$', window=(-1250, 250)),
+    Layout('Decathlon or nnU-Net', r'/imagestr/'),
+)
+# fmt: on
+OWN_LAYOUT = Layout('images and masks', '')
 
-    Images and masks lie either in two folders, which are found by their usual names unless given, or side by side
-    as `x.png`, `x_mask.png`, `x_mask_1.png`.
-    """
-    root = Path(root).expanduser()
-    if not root.is_dir():
-        raise DataError(f'{root}: no such folder. Name the images and masks with --cfg-options data_root=FOLDER.')
-    if (image_dir is None) != (mask_dir is None):
-        raise DataError(f'{root}: name both the image folder and the mask folder, or neither.')
-    images_at, masks_at = (root / image_dir, root / mask_dir) if image_dir and mask_dir else _usual_folders(root)
+IMAGE_WORDS = r'images?|imgs?|imaging|inputs?|originals?|scans?|volumes?|frames?|data|raw|dicom|ct|mri?'
+MASK_WORDS = r'masks?|labels?|segmentations?|segs?|annotations?|gts?|ground[ _-]?truths?'
+MASK_FOLDER = re.compile(rf'{MASK_WORDS}|truths?|anns?|manual|targets?')
+SPLIT_WORDS = dict(
+    train='train', training='train', val='val', valid='val', validation='val', test='test', testing='test'
+)
+# In imagesTr, labelsTs and the like.
+SPLIT_ENDINGS = dict(tr='train', val='val', ts='test')
 
-    images = _pictures(images_at)
-    if masks_at == images_at:
-        masks = {name: images.pop(name) for name in list(images) if MASK_SUFFIX.search(name)}
-    else:
-        masks = _pictures(masks_at)
-    if not images or not masks:
-        raise DataError(
-            f'{root}: found {len(images)} images and {len(masks)} masks ({", ".join(EXTENSIONS)}). '
-            'Expected the folders images/ and masks/, or files such as x.png beside x_mask.png.'
-        )
-    return _pair(images, masks)
-
-
-def check_unsplit(root: Path, folders: Iterable[str]) -> None:
-    """Refuse to pool folders whose names say that they are the sides of a split."""
-    if own_split := sorted(name for name in folders if name.lower() in SPLIT_FOLDERS):
-        raise DataError(
-            f'{root}: is already split into {", ".join(own_split)}, and a new split would mix them. '
-            "Give each dataloader's dataset its own folder as data_root or data_prefix, with split='all'."
-        )
-
-
-def _usual_folders(root: Path) -> tuple[Path, Path]:
-    folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
-    check_unsplit(root, (path.name for path in folders.values()))
-    image_dirs = [folders[name] for name in IMAGE_FOLDERS if name in folders]
-    mask_dirs = [folders[name] for name in MASK_FOLDERS if name in folders]
-    if not mask_dirs:
-        return root, root
-    if len(image_dirs) != 1 or len(mask_dirs) != 1:
-        raise DataError(
-            f'{root}: cannot tell the image folder and the mask folder among {", ".join(sorted(folders))}. '
-            'Name them with data_prefix=dict(img_path=..., seg_map_path=...).'
-        )
-    return image_dirs[0], mask_dirs[0]
+MASK_SUFFIX = re.compile(rf'[ ._-]({MASK_WORDS})([_-]?\d+)?$|^({MASK_WORDS})$', re.IGNORECASE)
+MASK_PREFIX = re.compile(rf'^({MASK_WORDS})([ _-]|(?=\d))', re.IGNORECASE)
+IMAGE_AFFIX = re.compile(rf'(^|[ ._-])({IMAGE_WORDS})$|^({IMAGE_WORDS})([ _-]|(?=\d))', re.IGNORECASE)
+CHANNEL = re.compile(r'(?:^|[_-])(00\d\d|flair|t1|t1ce|t1gd|t1[cnw]|t2|t2[fw]|adc|dwi|pd|ct|pet)$', re.IGNORECASE)
 
 
-def _pictures(folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise DataError(f'{folder}: no such folder.')
-    found: dict[str, Path] = {}
-    for parent, subfolders, files in os.walk(folder, followlinks=True):
-        subfolders[:] = [name for name in subfolders if not name.startswith('.')]
-        for path in (Path(parent, file) for file in sorted(files) if not file.startswith('.')):
-            if path.suffix.lower() in EXTENSIONS:
-                name = path.relative_to(folder).with_suffix('').as_posix()
-                if found.setdefault(name, path) != path:
-                    raise DataError(f'{path}: differs from {found[name]} only in its extension. Keep one of them.')
-    return found
+def recognise(paths: Iterable[str]) -> Layout:
+    """The first row whose marker is in one of the paths."""
+    text = '\n'.join(paths).lower()
+    return next((layout for layout in LAYOUTS if re.search(layout.marker, text, re.MULTILINE)), OWN_LAYOUT)
 
 
-def _pair(images: dict[str, Path], masks: dict[str, Path]) -> list[Case]:
-    masks_of = defaultdict(list)
-    for name, path in sorted(masks.items()):
-        masks_of[name if name in images else MASK_SUFFIX.sub('', name)].append(path)
-    raise_problems(
-        [f'{images[name]}: this image has no mask.' for name in sorted(images.keys() - masks_of.keys())]
-        + [f'{masks_of[name][0]}: this mask has no image.' for name in sorted(masks_of.keys() - images.keys())]
-    )
-    return [Case(name, images[name], tuple(masks_of[name])) for name in sorted(images)]
+@cache
+def folder_meaning(name: str, layout: Layout) -> tuple[str | None, str | None, bool]:
+    """A folder's role ('image' or 'mask') and split, and whether its name says more, as that of a case does."""
+    name = re.sub(r'(?<=[a-z])(?=[A-Z])', ' ', name).lower()
+    if found := re.fullmatch(r'(images|labels) ?(tr|val|ts)', name):
+        return 'image' if found[1] == 'images' else 'mask', SPLIT_ENDINGS[found[2]], False
+    words = re.findall(r'[^\W\d_]+|\d+', name)
+    split = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+    words = [word for word in words if word not in (*SPLIT_WORDS, 'dir', 'set', 'dataset')]
+    if words and MASK_FOLDER.fullmatch(words[-1]):
+        return 'mask', split, False
+    if (words and re.fullmatch(IMAGE_WORDS, words[-1])) or re.search(layout.images, name):
+        return 'image', split, False
+    return None, split, bool(words) or not split
+
+
+def bare_mask(stem: str) -> str:
+    """A mask's stem without the word that marks it."""
+    return MASK_SUFFIX.sub('', stem) if MASK_SUFFIX.search(stem) else MASK_PREFIX.sub('', stem)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .collection import Collection
-from .layouts import Case
+from .pairing import Case
 from .masks import IGNORE
 from .readers import read_image, to_byte_range
 from .scores import case_scores, overlap_counts

@@ -1,44 +1,48 @@
-"""Decoding image and mask files without losing depth."""
+"""Decoding picture files without losing depth."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .errors import DataError
+from .files import MAX_PIXELS, check_size
 
-# A mask's colour is packed into one integer, above every grey level.
-COLOUR = 1 << 24
-# JPEG's chroma noise on a black and white mask stays far below this; a coloured region is far above.
-MAX_CHROMA_NOISE = 64
+ORIENTATION, BITS_PER_SAMPLE = 0x0112, 0x0102
+
+# Pillow warns from 89 M pixels, and check_size has the last word here.
+warnings.filterwarnings('ignore', category=Image.DecompressionBombWarning)
 
 
 @dataclass(frozen=True)
-class RawMask:
-    """A mask file's values before they have a meaning: grey levels, palette indices or packed colours."""
+class Decoded:
+    """A file's upright content. It is an array where Pillow has no mode for it."""
 
-    values: np.ndarray
-    lossy: bool
-    palette: dict[int, int]  # packed colour of each index in use; empty unless the values are indices
+    content: Image.Image | np.ndarray
+    orientation: int  # the EXIF tag that was applied; 1 for none
+    lossy: bool = False
+
+    def pixels(self) -> np.ndarray:
+        """(H, W) grey or (H, W, 3) RGB, at the file's own depth."""
+        picture = self.content
+        if isinstance(picture, np.ndarray) or picture.mode.startswith(('I', 'F')) or picture.mode in ('L', 'RGB'):
+            return np.array(picture)
+        picture.info.pop('transparency', None)
+        return np.array(picture.convert('L' if picture.mode in ('1', 'LA') else 'RGB'))
 
 
-def pack_colour(rgb: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Turn (..., 3) colours into integers; a grey becomes its level."""
-    red, green, blue = np.moveaxis(np.asarray(rgb, np.int32), -1, 0)
-    return np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue)
+def read_image(path: str | Path) -> np.ndarray:
+    """Return the upright picture as (H, W) grey or (H, W, 3) RGB, at the file's own depth."""
+    return check_finite(Path(path), decode(Path(path)).pixels())
 
 
-def read_image(path: Path) -> np.ndarray:
-    """Return the upright image as (H, W) grey or (H, W, 3) RGB, at the file's own depth."""
-    picture = _decode(path)
-    if picture.mode.startswith(('I', 'F')):
-        pixels = np.array(picture)
-        if not np.isfinite(pixels).all():
-            raise DataError(f'{path}: holds NaN or infinite values.')
-        return pixels
-    return np.array(picture.convert('L' if picture.mode in ('1', 'L', 'LA') else 'RGB'))
+def check_finite(path: Path, pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype.kind == 'f' and not np.isfinite(pixels).all():
+        raise DataError(f'{path}: holds NaN or infinite values.')
+    return pixels
 
 
 def to_byte_range(image: np.ndarray, window: Sequence[float] | None = None) -> np.ndarray:
@@ -46,63 +50,88 @@ def to_byte_range(image: np.ndarray, window: Sequence[float] | None = None) -> n
     if image.dtype == np.uint8:
         return image
     low, high = window or (float(image.min()), float(image.max()))
-    return np.clip((image.astype(np.float32) - low) * (255 / ((high - low) or 1)), 0, 255)
+    scaled = image.astype(np.float32, order='C')
+    scaled -= low
+    scaled *= 255 / ((high - low) or 1)
+    return np.clip(scaled, 0, 255, out=scaled)
 
 
-def read_mask(path: Path) -> RawMask:
-    picture = _decode(path)
-    lossy = picture.format in ('JPEG', 'MPO')
-    if picture.mode == 'P':
-        return _read_palette(picture)
-    if picture.mode.startswith(('I', 'F')):
-        values = np.asarray(picture)
-        if not ((values >= 0) & (values < COLOUR) & (values == np.round(values))).all():
-            raise DataError(f'{path}: a mask must hold whole numbers from 0, found {values.min()} to {values.max()}.')
-    elif picture.mode in ('1', 'L'):
-        values = np.asarray(picture.convert('L'))
-    elif lossy:
-        rgb = np.asarray(picture.convert('RGB'))
-        values = np.asarray(picture.convert('L'))
-        if np.abs(rgb - values[..., None].astype(np.int16)).max() > MAX_CHROMA_NOISE:
-            raise DataError(f"{path}: JPEG has smeared this mask's colours. Export the masks as PNG.")
-    else:
-        values = _read_rgba(np.asarray(picture.convert('RGBA')))
-    return RawMask(values.astype(np.int32), lossy, {})
+def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an EXIF orientation."""
+    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
+    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-def _read_palette(picture: Image.Image) -> RawMask:
-    indices = np.asarray(picture).astype(np.int32)
-    used = np.flatnonzero(np.bincount(indices.ravel()))
-    colours = np.zeros(256, np.int32)
-    listed = pack_colour(np.reshape(picture.getpalette() or [], (-1, 3)))
-    colours[: len(listed)] = listed
-    # Encoders reorder a grey palette freely, so there the levels carry the meaning.
-    if colours.max() < COLOUR and len(set(colours[used])) == len(used):
-        return RawMask(colours[indices], False, {})
-    return RawMask(indices, False, {int(index): int(colours[index]) for index in used})
+def decode(path: Path) -> Decoded:
+    try:
+        try:
+            return _decode_with_pillow(path)
+        except UnidentifiedImageError:
+            if path.suffix.lower() not in ('.tif', '.tiff'):
+                raise
+            return _decode_tiff(path)  # CVC-ClinicDB's have three samples and call themselves grey
+    except (DataError, ModuleNotFoundError):
+        raise
+    except Image.DecompressionBombError as error:
+        raise DataError(f'{path}: is over the limit of {MAX_PIXELS // 10**6} M pixels.') from error
+    except Exception as error:  # a damaged file fails in many ways
+        cause = 'it is empty, damaged or of another format' if isinstance(error, UnidentifiedImageError) else error
+        raise DataError(f'{path}: cannot be read as an image ({cause}).') from error
 
 
-def _read_rgba(rgba: np.ndarray) -> np.ndarray:
-    values, alpha = pack_colour(rgba[..., :3]), rgba[..., 3]
-    if alpha.min() == alpha.max():
-        blank_canvas = not alpha.any() and values.min() == values.max()
-        return np.zeros_like(values) if blank_canvas else values
-    visible = alpha > alpha.max() // 2
-    # Black strokes on a clear layer: the shape is in the alpha channel alone.
-    return values * visible if values[visible].any() else visible * 255
-
-
-def _decode(path: Path) -> Image.Image:
+def is_turned(path: Path) -> bool:
+    """Whether the header has an EXIF orientation."""
     try:
         with Image.open(path) as picture:
-            frames = 1 if picture.format == 'MPO' else getattr(picture, 'n_frames', 1)
-            narrowed = not picture.mode.startswith('I') and any(';16' in str(tile[3]) for tile in picture.tile)
-            picture.load()
+            # PNG's own getexif would decode the pixels.
+            return Image.Image.getexif(picture).get(ORIENTATION, 1) > 1
+    except Exception:  # whoever decodes it will say what is wrong
+        return False
+
+
+def _decode_with_pillow(path: Path) -> Decoded:
+    with Image.open(path) as picture:
+        check_size(path, picture.size)
+        _check_frames(path, 1 if picture.format == 'MPO' else getattr(picture, 'n_frames', 1))
+        # Pillow would cut 16-bit colour to 8 bits.
+        if len(picture.getbands()) > 1 and max(getattr(picture, 'tag_v2', {}).get(BITS_PER_SAMPLE, [8])) > 8:
+            return _decode_tiff(path)
+        narrowed = picture.format == 'PNG' and len(picture.getbands()) > 1 and ';16' in str(picture.tile[0][3])
+        orientation = picture.getexif().get(ORIENTATION, 1)
+        orientation = orientation if orientation in range(2, 9) else 1
+        if narrowed:
+            import imagecodecs
+
+            return _from_array(imagecodecs.png_decode(path.read_bytes()), orientation)
+        picture.load()
+        lossy = picture.format in ('JPEG', 'MPO') or picture.info.get('compression') in ('jpeg', 'tiff_jpeg')
+        if orientation > 1:
             ImageOps.exif_transpose(picture, in_place=True)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise DataError(f'{path}: cannot be read as an image ({error}).') from error
+        return Decoded(picture, orientation, lossy)
+
+
+def _decode_tiff(path: Path) -> Decoded:
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        check_size(path, (page.imagewidth, page.imagelength))
+        _check_frames(path, len(file.pages) * page.imagedepth)
+        if page.samplesperpixel > 4:
+            raise DataError(f'{path}: has {page.samplesperpixel} channels. Save them as x_0000.tif, x_0001.tif, ...')
+        pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == 'S' else page.asarray()
+        return _from_array(pixels, int(page.tags.valueof(ORIENTATION, 1)))
+
+
+def _from_array(pixels: np.ndarray, orientation: int) -> Decoded:
+    pixels = turn(pixels, orientation)
+    if pixels.dtype == np.uint8:
+        return Decoded(Image.fromarray(pixels), orientation)
+    if pixels.ndim == 3:  # without alpha
+        pixels = pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., 0]
+    return Decoded(pixels, orientation)
+
+
+def _check_frames(path: Path, frames: int) -> None:
     if frames > 1:
-        raise DataError(f'{path}: holds {frames} frames. Save one file for each.')
-    if narrowed:
-        raise DataError(f'{path}: 16-bit colour would be cut to 8 bits. Save it as 16-bit grey or as 8-bit colour.')
-    return picture
+        raise DataError(f'{path}: holds {frames} frames. Save one file for each, or the volume as NIfTI.')

@@ -1,56 +1,59 @@
-"""A seeded train/val/test split that keeps near-duplicate images on one side."""
+"""A seeded train/val/test split that keeps official sides, and each group of cases on one side."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 
-import numpy as np
-from PIL import Image
-
+from .duplicates import members_by
 from .errors import DataError
 
 SPLITS = ('train', 'val', 'test')
-THUMBNAIL = 48
-# Near-duplicates correlate this share of the way from a typical pair to 1. Typical is 0.07 in BUSI, but 0.91 in
-# DRIVE, whose images all show one disc. The cap holds in a folder of mostly copies.
-DUPLICATE_SHARE, DUPLICATE_CAP = 0.7, 0.98
-BLOCK = 1024
 
 
-def _blur(sigma: float) -> np.ndarray:
-    weights = np.exp(-0.5 * (np.subtract.outer(np.arange(THUMBNAIL), np.arange(THUMBNAIL)) / sigma) ** 2)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+def assign_sides(
+    names: Sequence[str],
+    groups: Sequence[int],
+    positive: Sequence[bool],
+    official: Sequence[str | None],
+    ratios: Sequence[float],
+    seed: int,
+    fold: Sequence[int] | None = None,
+) -> list[str]:
+    """Keep the official sides, and take those that they lack from train. With `fold=(k, n)`, val is fold k of n."""
+    if len(ratios) != 3 or min(ratios) < 0 or abs(sum(ratios) - 1) > 1e-6:
+        raise DataError(f'split_ratios={ratios} must be the shares of train, val and test, and add up to 1.')
+    if fold is not None and not (len(fold) == 2 and 0 <= fold[0] < fold[1] > 1):
+        raise DataError(f'fold={fold} must be (k, n): fold k, counted from 0, of n folds, at least 2.')
+    # A folder of only test and val cases has no split to keep.
+    sides = [side or 'train' for side in official] if {'train', None} & set(official) else ['train'] * len(names)
+
+    def cases_in(*wanted: str) -> tuple[list[int], tuple[list[str], list[int], list[bool]]]:
+        indices = [index for index, side in enumerate(sides) if side in wanted]
+        return indices, ([names[i] for i in indices], [groups[i] for i in indices], [positive[i] for i in indices])
+
+    if len(kept := set(sides)) > 1:
+        shares = [0 if split in kept - {'train'} else ratio for split, ratio in zip(SPLITS, ratios, strict=True)]
+        ratios = [share / sum(shares) for share in shares] if shares[0] else (1, 0, 0)
+    indices, pool = cases_in('train')
+    for index, side in zip(indices, assign_splits(*pool, ratios, seed), strict=True):
+        sides[index] = side
+    if fold is not None:
+        indices, pool = cases_in('train', 'val')
+        for index, number in zip(indices, assign_folds(*pool, fold[1], seed), strict=True):
+            sides[index] = 'val' if number == fold[0] else 'train'
+    return sides
 
 
-_FINE, _COARSE = _blur(0.7), _blur(3)
-
-
-def thumbnail(image: np.ndarray) -> np.ndarray:
-    """A vector of unit length whose product with another image's is the correlation of their detail.
-
-    Plain thumbnails do not tell BUSI's re-cropped copies of one scan, which correlate as little as 0.86, from
-    different scans with the same shading.
-    """
-    grey = image if image.ndim == 2 else np.asarray(Image.fromarray(image).convert('L'))
-    small = Image.fromarray(grey.astype(np.float32)).resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
-    pixels = np.asarray(small) - np.asarray(small).mean()
-    detail = (_FINE @ pixels @ _FINE.T - _COARSE @ pixels @ _COARSE.T).ravel()
-    detail = detail if detail.any() else np.ones_like(detail)  # blank images are copies of each other
-    return detail / np.linalg.norm(detail)
-
-
-def group_duplicates(thumbnails: np.ndarray) -> list[int]:
-    """Give each image a group number, shared by all images that a chain of near-duplicates links."""
-    groups = np.arange(len(thumbnails))
-    sample = thumbnails[:: len(thumbnails) // BLOCK + 1]
-    typical = np.median((sample @ sample.T)[np.triu_indices(len(sample), 1)]) if len(sample) > 1 else 0
-    limit = min(typical + DUPLICATE_SHARE * (1 - typical), DUPLICATE_CAP)
-    for start in range(0, len(thumbnails), BLOCK):
-        alike = thumbnails[start : start + BLOCK] @ thumbnails.T > limit
-        for index, row in enumerate(alike, start):
-            if row.sum() > 1:
-                groups[np.isin(groups, groups[row])] = groups[index]
-    return groups.tolist()
+def assign_folds(
+    names: Sequence[str], groups: Sequence[int], positive: Sequence[bool], count: int, seed: int
+) -> list[int]:
+    """Deal the groups to the smallest fold: those with foreground first, and of these the largest first."""
+    folds, sizes = [0] * len(names), [0] * count
+    for cases in sorted(_shuffled(names, groups, seed), key=lambda c: (not any(positive[i] for i in c), -len(c))):
+        smallest = sizes.index(min(sizes))
+        sizes[smallest] += len(cases)
+        for index in cases:
+            folds[index] = smallest
+    return folds
 
 
 def assign_splits(
@@ -60,12 +63,7 @@ def assign_splits(
 
     The order comes from a hash of the seed and the names, so it is the same for any file order and numpy version.
     """
-    if len(ratios) != 3 or min(ratios) < 0 or abs(sum(ratios) - 1) > 1e-6:
-        raise DataError(f'split_ratios={ratios} must be the shares of train, val and test, and add up to 1.')
-    members = defaultdict(list)
-    for index, group in enumerate(groups):
-        members[group].append(index)
-    shuffled = sorted(members.values(), key=lambda cases: min(_hash(seed, names[index]) for index in cases))
+    shuffled = _shuffled(names, groups, seed)
 
     assigned = [''] * len(names)
     for kind in (True, False):
@@ -83,6 +81,10 @@ def assign_splits(
             for index in cases:
                 assigned[index] = split
     return assigned
+
+
+def _shuffled(names: Sequence[str], groups: Sequence[int], seed: int) -> list[list[int]]:
+    return sorted(members_by(groups), key=lambda cases: min(_hash(seed, names[index]) for index in cases))
 
 
 def _hash(seed: int, name: str) -> bytes:

@@ -8,16 +8,19 @@ from .hooks import MedicalSegCheckHook
 from .loading import LoadMedicalImage, LoadMedicalMask
 from .loss import DiceBCELoss
 from .metric import MedicalSegMetric
-from .transforms import RandomIntensity, RandomWarp
+from .preprocessor import MedicalDataPreProcessor
+from .transforms import RandomIntensity, RandomPatch, RandomWarp
 
 __all__ = [
     'DiceBCELoss',
     'GeoSembaHead',
     'LoadMedicalImage',
     'LoadMedicalMask',
+    'MedicalDataPreProcessor',
     'MedicalSegCheckHook',
     'MedicalSegDataset',
     'MedicalSegMetric',
     'RandomIntensity',
+    'RandomPatch',
     'RandomWarp',
 ]

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmengine.registry import TRANSFORMS
+
+from mm_ssm.medical.scans import as_loaded
 
 # Configs keep the stock names, since mmseg's inference functions find these steps by them.
 SUBSTITUTES = {'LoadImageFromFile': 'LoadMedicalImage', 'LoadAnnotations': 'LoadMedicalMask'}
@@ -30,7 +31,10 @@ def substitute_loaders(node: Any, names: set[str]) -> Any:
 
 @TRANSFORMS.register_module()
 class LoadMedicalImage(BaseTransform):
-    """Gives the dataset's image as `LoadImageFromFile` would: BGR, or one channel for `color_type='grayscale'`."""
+    """Gives the dataset's image as `LoadImageFromFile` would: BGR, or one channel for `color_type='grayscale'`.
+
+    A scan of several modalities keeps them all, in their order.
+    """
 
     def __init__(self, color_type: str = 'color', to_float32: bool = False, backend_args: None = None) -> None:
         if color_type not in ('color', 'grayscale') or backend_args is not None:
@@ -39,11 +43,7 @@ class LoadMedicalImage(BaseTransform):
         self.to_float32 = to_float32
 
     def transform(self, results: dict) -> dict:
-        image = results.pop('decoded_image')
-        if image.ndim == 3:
-            image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY if self.grey else cv2.COLOR_RGB2BGR)
-        else:
-            image = image.copy() if self.grey else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+        image = as_loaded(np.atleast_3d(results.pop('decoded_image')), self.grey, results.get('modalities', 0))
         results['img'] = image.astype(np.float32) if self.to_float32 else image
         results['img_shape'] = results['ori_shape'] = image.shape[:2]
         return results

@@ -1,7 +1,7 @@
 model = dict(
     type='EncoderDecoder',
     # One mean and deviation serve any number of channels; size_divisor=1 pads a batch only to its largest image.
-    data_preprocessor=dict(type='SegDataPreProcessor', mean=[127.5], std=[64.0], bgr_to_rgb=True, size_divisor=1),
+    data_preprocessor=dict(type='MedicalDataPreProcessor', mean=[127.5], std=[64.0], bgr_to_rgb=True, size_divisor=1),
     backbone=dict(type='GeoSemba', arch='base', in_channels=3),
     decode_head=dict(
         type='GeoSembaHead',

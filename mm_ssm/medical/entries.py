@@ -1,0 +1,140 @@
+"""Sorting a folder's files into images and masks by their names alone."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .errors import DataError
+from .files import Source, is_dicom, stem_of, walk
+from .layouts import CHANNEL, MASK_PREFIX, MASK_SUFFIX, Layout, bare_mask, folder_meaning, recognise
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file, a DICOM series, or the channels of one scan."""
+
+    channels: tuple[tuple[Path, ...], ...]
+    folders: tuple[str, ...]  # from the root
+    stem: str
+    role: str | None = None  # by its folders
+    split: str | None = None
+    place: tuple[str, ...] = ()  # the folders that say more than a role or a split
+    channel_names: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        return self.channels[0][0]
+
+    def key(self, stem: str) -> str:
+        """What an image and its masks share. `case/case.png`, `case/image.png` and `case.png` can meet in it."""
+        parts = (*self.place, stem) if stem and self.place[-1:] != (stem,) else self.place
+        return unicodedata.normalize('NFC', '/'.join((self.split or '', *parts)))
+
+
+def list_entries(root: Path) -> tuple[list[Entry], Layout]:
+    if not root.is_dir():
+        raise DataError(f'{root}: {"is not a folder" if root.exists() else "no such folder"}.')
+    files, top = list(walk(root)), root.resolve().name
+    layout = recognise('/'.join(('', top, *folders, path.name)) for folders, path in files)
+    skip = re.compile(layout.skip)
+    files = [
+        (folders, path) for folders, path in files if not skip.search('/'.join((*folders, path.name)).lower())
+    ] or files
+    # A folder that holds everything tells nothing apart, though it be called BUSI_with_GT.
+    shared = len(_shared({folders for folders, _ in files}))
+    entries = []
+    for folders, path in files:
+        meanings = [folder_meaning(name, layout) for name in folders]
+        roles = {role for role, _, _ in meanings[shared:]}
+        role = 'mask' if 'mask' in roles else 'image' if 'image' in roles else None
+        split = next((split for _, split, _ in meanings[shared:] if split), None)
+        place = tuple(name for name, meaning in zip(folders, meanings, strict=True) if meaning[2])
+        entries.append(Entry(((path,),), folders, stem_of(path), role, split, place))
+    return entries, layout
+
+
+def _shared(paths: set[tuple[str, ...]]) -> tuple[str, ...]:
+    first, last = min(paths, default=()), max(paths, default=())
+    while first != last[: len(first)]:
+        first = first[:-1]
+    return first
+
+
+def sort_roles(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], bool]:
+    """The images, the masks, and whether they lie in folders of their own. Files beside such folders are neither."""
+    if {'image', 'mask'} <= {entry.role for entry in entries}:
+        at_top = {entry.role for entry in entries if len(entry.folders) == 1} >= {'image', 'mask'}
+        if at_top:  # then a run folder beside them may have its own masks/
+            entries = [entry for entry in entries if entry.split or entry.folders[:1] != entry.place[:1]]
+        images, masks = ([entry for entry in entries if entry.role == role] for role in ('image', 'mask'))
+        return images, masks, True
+    owners = {bare_mask(entry.stem) for entry in entries if MASK_SUFFIX.search(entry.stem)}
+    marked = [
+        bool(MASK_SUFFIX.search(entry.stem) or (MASK_PREFIX.search(entry.stem) and entry.stem not in owners))
+        for entry in entries
+    ]
+    beside = {entry.folders for entry, mark in zip(entries, marked, strict=True) if mark}
+    images, masks = [], []
+    for entry, mark in zip(entries, marked, strict=True):
+        (masks if mark or (entry.role == 'mask' and entry.folders not in beside) else images).append(entry)
+    return images, masks, False
+
+
+def join_series(entries: Iterable[Entry], root: Path) -> list[Entry]:
+    """Make one entry of each DICOM series. It takes its folder's name, as its own fields can name the patient."""
+    joined = []
+    by_folder: dict[Path, dict[Path, Entry]] = defaultdict(dict)
+    for entry in entries:
+        if is_dicom(entry.path):
+            by_folder[entry.path.parent][entry.path] = entry
+        else:
+            joined.append(entry)
+    for folder, files in by_folder.items():
+        from .dicom import group_series
+
+        series = group_series(list(files))
+        stacks = [paths for paths in series if len(paths) > 1]
+        joined += [files[paths[0]] for paths in series if len(paths) == 1]
+        for number, paths in enumerate(stacks, 1):
+            entry = files[paths[0]]
+            name = folder.name if entry.folders else root.resolve().name
+            place = entry.place[:-1] if entry.place[-1:] == (name,) else entry.place
+            stem = name if len(stacks) == 1 else f'{name}_series{number}'
+            joined.append(replace(entry, channels=(paths,), folders=entry.folders[:-1], stem=stem, place=place))
+    return joined
+
+
+def join_channels(entries: Iterable[Entry], is_channel: Callable[[Entry, str, str], bool]) -> list[Entry]:
+    """Make one entry of `x_0000` and `x_0001`, or `x_flair` and `x_t1`, where `is_channel(entry, 'x', suffix)`."""
+    joined, scans = [], defaultdict(list)
+    for entry in entries:
+        found = CHANNEL.search(entry.stem)
+        if found and is_channel(entry, base := entry.stem[: found.start()], found[1].lower()):
+            scans[entry.folders, base].append((found[1].lower(), entry))
+        else:
+            joined.append(entry)
+    for (_, base), parts in scans.items():
+        names, members = zip(*sorted(parts, key=lambda part: part[0]), strict=True)
+        channels = tuple(member.channels[0] for member in members)
+        joined.append(replace(members[0], channels=channels, stem=base, channel_names=names))
+    return joined
+
+
+def to_sources(entries: Sequence[Entry], root: Path) -> list[Source]:
+    """Name each scan's output by its stem. Those that would collide keep their folders, then their extension."""
+    stems = [entry.stem or (entry.folders or (root.resolve().name,))[-1] for entry in entries]
+    longer: Sequence[Callable[[Entry, int], Sequence[str]]] = (
+        lambda entry, index: (*entry.folders, entry.stem),
+        lambda entry, index: (*entry.folders, entry.path.name),
+        lambda entry, index: (*entry.folders, f'{entry.path.name}-{index}'),
+    )
+    for parts in longer:
+        taken = Counter(map(str.casefold, stems))  # the output may lie on a disk that ignores case
+        stems = [
+            '/'.join(filter(None, parts(entry, index))) if taken[stem.casefold()] > 1 else stem
+            for index, (entry, stem) in enumerate(zip(entries, stems, strict=True))
+        ]
+    return [Source(stem, entry.channels) for entry, stem in zip(entries, stems, strict=True)]
