@@ -12,7 +12,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('config', help='the config to be trained, which names the images and the folder of maps')
     parser.add_argument('teacher', help="the teacher's config file, or its name in mmpretrain.list_models()")
-    parser.add_argument('checkpoint', help="the teacher's weights, as a file or URL")
+    parser.add_argument('checkpoint', help="the teacher's weights: a file, a URL or a run's folder")
     parser.add_argument(
         '--cfg-options', nargs='+', action=DictAction, metavar='KEY=VALUE', help='as for training CONFIG'
     )

@@ -12,6 +12,5 @@ default_hooks = dict(
     visualization=dict(type='VisualizationHook', enable=False),  # for --show-dir in mmpretrain's own test.py
     logger=dict(type='LoggerHook', interval=100),
     # These datasets have no validation set but the test set, so no best checkpoint is chosen: test the last one.
-    # Two are kept because mmengine deletes the oldest before it writes the next.
     checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=2),
 )

@@ -7,7 +7,7 @@ from mmengine.runner import Runner
 
 from ..backbones.base import BaseBackbone
 from ..backbones.pretrained import load_pretrained
-from ..engine import ConfigError
+from ..engine import ConfigError, find_checkpoint
 
 
 @HOOKS.register_module()
@@ -30,7 +30,7 @@ class RequireWeightsHook(Hook):
         checkpoint = runner.cfg.get('load_from')
         if checkpoint and isinstance(backbone, BaseBackbone):
             # load_from must skip another task's last layer, and so it also skips any block that does not fit.
-            load_pretrained(backbone, checkpoint)
+            load_pretrained(backbone, find_checkpoint(checkpoint))
         elif not (checkpoint or pretrained or self.allow_scratch):
             raise ConfigError(
                 f'{runner.cfg.filename}: fine-tunes ImageNet weights, and none are published. Pass your own with '

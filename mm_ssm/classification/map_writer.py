@@ -83,6 +83,14 @@ def _claim(folder: Path, teacher: ImageClassifier, settings: dict[str, Any]) -> 
 
 
 @torch.no_grad()
+def _classify(teacher: ImageClassifier, images: torch.Tensor, windows: bool) -> torch.Tensor:
+    try:
+        inputs = teacher.data_preprocessor(dict(inputs=images))['inputs']
+        return (window_logits if windows else cell_logits)(teacher, inputs)
+    except (AssertionError, RuntimeError, ValueError) as error:  # a size that it refuses, or too little memory
+        raise LabelMapError(f'The teacher fails on images of {images.shape[3]} x {images.shape[2]}: {error}') from error
+
+
 def write_label_maps(
     cfg: Config,
     teacher: ImageClassifier,
@@ -114,8 +122,7 @@ def write_label_maps(
     try:
         _claim(Path(folder), teacher, dict(shape=images.shape, windows=windows))
         for batch in track(loader, 'Classifying windows' if windows else 'Classifying cells'):
-            inputs = teacher.data_preprocessor(dict(inputs=batch['inputs']))['inputs']
-            logits = (window_logits if windows else cell_logits)(teacher, inputs)[:, order]
+            logits = _classify(teacher, batch['inputs'], windows)[:, order]
             votes = logits.mean((2, 3)).argmax(1).tolist()
             for index, stored, vote in zip(batch['index'].tolist(), pack_map(logits).cpu(), votes, strict=True):
                 image = images.paths[index]

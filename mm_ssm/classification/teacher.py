@@ -11,7 +11,7 @@ from mmpretrain.apis import ModelHub
 from mmpretrain.models import ConvNeXt, ImageClassifier, LinearClsHead, StackedLinearClsHead
 from torch import Tensor, nn
 
-from ..engine import CheckpointError, ConfigError, load_config, read_checkpoint
+from ..engine import CheckpointError, ConfigError, find_checkpoint, load_config, read_checkpoint
 from .head import HAMSAClsHead, TokenLabelingHead
 
 WINDOW_GRID = 7
@@ -27,7 +27,7 @@ def load_teacher(teacher: str, checkpoint: str) -> ImageClassifier:
         raise ConfigError(f'{teacher}: {error}') from error
     if not (isinstance(model, ImageClassifier) and model.with_head):
         raise ConfigError(f'{teacher}: is not an ImageClassifier with a head.')
-    loaded = read_checkpoint(checkpoint)
+    loaded = read_checkpoint(find_checkpoint(checkpoint))
     try:
         _load_checkpoint_to_model(model, loaded, strict=True)
     except RuntimeError as error:

@@ -1,38 +1,121 @@
+"""Every shipped config, for every host."""
+
+import functools
+import logging
+import math
 from pathlib import Path
 
 import pytest
+import torch
+from mmengine.dataset import Compose
 from mmengine.optim import build_optim_wrapper
-from mmengine.registry import MODELS, DefaultScope
+from mmengine.registry import DATASETS, METRICS, MODELS, PARAM_SCHEDULERS, DefaultScope
 from modelindex.load_model_index import load
 
 from mm_ssm.engine import load_config
+from tests.isolation import isolated_run  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
-CONFIGS = sorted(ROOT.glob('configs/geosemba/*.py'))
+CONFIGS = sorted(ROOT.glob('configs/[!_]*/*.py'))
+STATE = ('.psi', '.A_log', '.D_skip', '.delta_bias')
 
 
-@pytest.mark.parametrize('path', CONFIGS, ids=lambda path: path.stem)
-def test_state_parameters_take_no_weight_decay(path):
-    cfg = load_config(path)
-    with DefaultScope.overwrite_default_scope('mmseg'):
-        model = MODELS.build(cfg.model)
-        groups = build_optim_wrapper(model, cfg.optim_wrapper).optimizer.param_groups
+def each(pattern='*'):
+    return pytest.mark.parametrize(
+        'path', [path for path in CONFIGS if path.match(pattern)], ids=lambda path: path.stem
+    )
+
+
+@functools.cache
+def moved(path):
+    return load_config(path, dict(data_root='elsewhere'))
+
+
+def places(node):
+    """Every folder or file that a config's section names, other than relative to a data_root."""
+    if isinstance(node, dict):
+        yield from filter(None, [node.get('data_root') or node.get('ann_file')])
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for item in node:
+            yield from places(item)
+
+
+def known(registry, settings):
+    with registry.switch_scope_and_registry(None) as scoped:
+        return scoped.get(settings.type) is not None
+
+
+@pytest.fixture
+def quiet():
+    logging.disable(logging.INFO)  # mmengine logs each parameter's settings
+    yield
+    logging.disable(logging.NOTSET)
+
+
+@each()
+def test_it_builds_and_its_state_parameters_take_no_weight_decay(path, quiet):
+    cfg = moved(path)
+    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+        with torch.device('meta'):
+            model = MODELS.build({'data_preprocessor': cfg.get('data_preprocessor'), **cfg.model})
+        optimizer = build_optim_wrapper(model, cfg.optim_wrapper).optimizer
+        for stage in 'train', 'val', 'test':
+            dataset = cfg[f'{stage}_dataloader'].dataset
+            while 'dataset' in dataset:
+                dataset = dataset.dataset
+            assert known(DATASETS, dataset) and Compose(dataset.pipeline).transforms
+        assert known(METRICS, cfg.test_evaluator)
+        assert all(known(PARAM_SCHEDULERS, scheduler) for scheduler in cfg.param_scheduler)
+    assert cfg.runner_type == 'SafeRunner'
+    if cfg.default_scope == 'mmpretrain':
+        assert model.head.in_channels == model.backbone.out_channels[-1]
+
     # Decay that passes through Adam's normalisation erases every weight with a small gradient.
-    assert all(group['decoupled_weight_decay'] for group in groups)
-    decay = {id(parameter): group['weight_decay'] for group in groups for parameter in group['params']}
-    state = [
-        decay[id(p)] for name, p in model.named_parameters() if name.endswith(('.A_log', '.D_skip', '.delta_bias'))
-    ]
-    assert len(state) >= 24 and not any(state) and decay[id(model.decode_head.conv_seg.weight)] > 0
+    assert isinstance(optimizer, torch.optim.AdamW)
+    decay = {parameter: group['weight_decay'] for group in optimizer.param_groups for parameter in group['params']}
+    assert decay.keys() == {parameter for parameter in model.parameters() if parameter.requires_grad}
+    state = [decay[parameter] for name, parameter in model.named_parameters() if name.endswith(STATE)]
+    assert state and not any(state) and any(decay.values())
 
 
-@pytest.mark.parametrize('path', CONFIGS, ids=lambda path: path.stem)
+@each()
 def test_one_option_moves_the_data_and_the_test_set_chooses_nothing(path):
-    cfg = load_config(path, dict(data_root='elsewhere'))
-    for split in ('train', 'val', 'test'):
-        dataset = cfg[f'{split}_dataloader'].dataset
-        assert (dataset.data_root, dataset.split) == ('elsewhere', split)
+    cfg = moved(path)
+    for section in 'train_dataloader', 'val_dataloader', 'test_dataloader':
+        assert {Path(place).parts[0] for place in places(cfg[section])} == {'elsewhere'}
+    assert {Path(place).parts[0] for place in places([cfg.val_evaluator, cfg.test_evaluator])} <= {'elsewhere'}
+    if cfg.default_hooks.checkpoint.get('save_best'):
+        assert (cfg.val_dataloader.dataset.split, cfg.test_dataloader.dataset.split) == ('val', 'test')
 
 
-def test_the_model_index_lists_every_config():
-    assert sorted(ROOT / model.config for model in load(str(ROOT / 'model-index.yml')).models) == CONFIGS
+@each('*in1k*')
+def test_a_classifier_expects_weights_exactly_when_its_name_and_first_lines_say_so(path):
+    first = ' '.join(path.read_text(encoding='utf-8').splitlines()[:2])
+    says = 'None are published' in first and 'load_from=FILE' in first
+    assert says == ('in1k-pre' in path.name) == ('weights' in moved(path).default_hooks)
+
+
+@each('hamsa-s_*in1k*')
+def test_a_classifiers_rate_warms_up_then_follows_the_cosine(path):
+    cfg, steps = moved(path), 2
+    epochs, peak, rates = cfg.train_cfg.max_epochs, cfg.optim_wrapper.optimizer.lr, []
+    optimizer = torch.optim.SGD([torch.zeros(1)], peak)
+    defaults = dict(optimizer=optimizer, epoch_length=steps, end=epochs)
+    warm_up, cosine = (PARAM_SCHEDULERS.build(dict(item), default_args=defaults) for item in cfg.param_scheduler)
+    for _ in range(epochs):
+        rates.append(optimizer.param_groups[0]['lr'])
+        for _ in range(steps):
+            optimizer.step()
+            warm_up.step()
+        cosine.step()
+    warm = cfg.param_scheduler[0].end
+    assert rates[0] == pytest.approx(peak / 1000) and rates[:warm] == sorted(rates[:warm])
+    assert rates[warm:] == pytest.approx([peak * (1 + math.cos(math.pi * n / epochs)) / 2 for n in range(warm, epochs)])
+
+
+def test_the_model_index_lists_every_config_by_its_name():
+    index = load(str(ROOT / 'model-index.yml'))
+    assert sorted(ROOT / model.config for model in index.models) == CONFIGS
+    assert all(model.name == Path(model.config).stem for model in index.models)
+    assert {model.in_collection for model in index.models} == {collection.name for collection in index.collections}
