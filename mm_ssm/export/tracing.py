@@ -1,0 +1,68 @@
+"""From a module to an ONNX graph of standard operators."""
+
+import copy
+import io
+import warnings
+
+import onnx
+import torch
+import torch.onnx.utils
+from torch import Tensor, nn
+
+from ..layers import SASS
+from ..layers.maps import average_pool, to_nchw, to_nhwc
+from .fourier import MatrixSASS
+from .kernels import OPSET, expand
+
+
+class _MatrixPool(nn.Module):
+    """ONNX has no adaptive pooling, which UperNet's pyramid uses."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        return to_nchw(average_pool(to_nhwc(x), self.size))
+
+
+def _replace_layers(module: nn.Module) -> nn.Module:
+    if isinstance(module, SASS):
+        return MatrixSASS(module)
+    if isinstance(module, nn.AdaptiveAvgPool2d) and isinstance(module.output_size, int):
+        return _MatrixPool(module.output_size)
+    for name, child in module.named_children():
+        setattr(module, name, _replace_layers(child))
+    return module
+
+
+def trace(
+    module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], axes: dict[str, dict[int, str]]
+) -> onnx.ModelProto:
+    """`axes` names the dynamic axes of the inputs and outputs. The module is left as it was."""
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        # The tracer warns of every size that it makes a constant. What counts is the check of the result.
+        warnings.simplefilter('ignore')
+        # This is the tracing exporter in every torch from 2.1 on; `torch.onnx.export` changes its default.
+        torch.onnx.utils.export(
+            _replace_layers(copy.deepcopy(module)).eval().requires_grad_(False),
+            tuple(inputs.values()),
+            file,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes=axes,
+            opset_version=OPSET,
+        )
+    return expand(_share_constants(onnx.load_from_string(file.getvalue())))
+
+
+def _share_constants(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The tracer copies a constant for each use, and all the blocks of a stage use the same Fourier matrices."""
+    names: dict[bytes, str] = {}
+    for node in model.graph.node:
+        if node.op_type == 'Constant' and len(node.attribute[0].t.raw_data) > 1024:
+            first = names.setdefault(node.attribute[0].t.SerializeToString(), node.output[0])
+            if first != node.output[0]:
+                node.CopyFrom(onnx.helper.make_node('Identity', [first], list(node.output)))
+    return model
