@@ -4,8 +4,6 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from mmengine.registry import MODELS
-
 __version__ = '0.1.0'
 
 
@@ -20,12 +18,12 @@ def config(name: str) -> str:
     return str(root / name)
 
 
-def _register_backbone(name: str) -> None:
+def _register_backbone(registry: Any, name: str) -> None:
     def build(**arguments: Any) -> Any:
         return getattr(importlib.import_module('mm_ssm.backbones'), name)(**arguments)
 
     build.__name__ = build.__qualname__ = name
-    MODELS.register_module(name, module=build)
+    registry.register_module(name, module=build)
 
 
 def __getattr__(name: str) -> Any:
@@ -34,5 +32,12 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
 
 
-for _name in ('GeoSemba', 'HAMSA', 'PlainHAMSA'):
-    _register_backbone(_name)
+try:
+    from mmengine.registry import MODELS
+except (
+    Exception
+):  # `mm-ssm doctor` must start without it. Whatever builds a model imports it again, and gets the error.
+    pass
+else:
+    for _name in ('GeoSemba', 'HAMSA', 'PlainHAMSA'):
+        _register_backbone(MODELS, _name)
