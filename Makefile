@@ -1,29 +1,57 @@
-# Every target sets up what it needs in .venv on first use.
+# Every target sets up what it needs on first use.
 PYTHON ?= python3
+CONDA ?= micromamba
+# The three version sets of docs/install.md.
 VENV := .venv
+FORKS ?= .venv-forks
+LEGACY ?= .venv-legacy
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
-INSTALL := $(BIN)/uv pip install --python $(BIN)/python
+PINS := $(wildcard requirements/*.txt requirements/*.yml) setup.py
+UV := uv==0.9.5
+# The tests' models are too small to gain from threads, so each core runs files of its own.
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: setup test test-slow lint demo
+.PHONY: setup test test-forks test-legacy test-slow lint demo
 
 setup: $(READY)
 
-# mmcv compiles against the installed torch, so it comes in a second step. Its build looks for ninja on PATH.
-$(READY): $(wildcard requirements/*.txt) setup.py
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet uv==0.9.5
-	$(INSTALL) -r requirements/torch.txt
-	wheels=$$(PATH="$(CURDIR)/$(BIN):$$PATH" bash requirements/mmcv_wheel.sh) && \
-	$(INSTALL) --find-links "$$wheels" --only-binary mmcv --overrides requirements/overrides.txt \
-		-r requirements/torch.txt -r requirements/dev.txt -e .
+# Takes the folder and its requirements. mmcv compiles against the installed torch, so it comes in a second step.
+# Its build looks for ninja on PATH.
+define set_up
+	test -x $1/bin/python || $(PYTHON) -m venv $1
+	$1/bin/python -m pip install --quiet $(UV)
+	$1/bin/uv pip install --python $1/bin/python -r requirements/torch.txt
+	wheels=$$(PATH="$(abspath $1)/bin:$$PATH" bash requirements/mmcv_wheel.sh $2) && \
+	$1/bin/uv pip install --python $1/bin/python --find-links "$$wheels" --only-binary mmcv --only-binary onedl-mmcv \
+		--overrides requirements/overrides.txt -r requirements/torch.txt -r $2 -e .
+	touch $1/ready
+endef
+
+$(READY): $(PINS)
+	$(call set_up,$(VENV),requirements/dev.txt)
+
+$(FORKS)/ready: $(PINS)
+	$(call set_up,$(FORKS),requirements/forks.txt)
+
+$(LEGACY)/ready: $(PINS)
+	test -x $(LEGACY)/bin/python || $(CONDA) env create --yes --prefix "$(abspath $(LEGACY))" --file requirements/legacy.yml
+	$(LEGACY)/bin/python -m pip install --quiet $(UV)
+	$(LEGACY)/bin/uv pip install --python $(LEGACY)/bin/python -r requirements/legacy.txt -e .
 	touch $@
 
 test: $(READY)
-	$(BIN)/pytest
+	$(ONE_THREAD) $(BIN)/python $(PYTEST)
+
+test-forks: $(FORKS)/ready
+	$(ONE_THREAD) $(FORKS)/bin/python $(PYTEST)
+
+test-legacy: $(LEGACY)/ready
+	$(ONE_THREAD) $(LEGACY)/bin/python $(PYTEST)
 
 test-slow: $(READY)
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
