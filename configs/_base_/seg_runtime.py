@@ -12,6 +12,5 @@ default_hooks = dict(
     check=dict(type='MedicalSegCheckHook'),
     visualization=dict(type='SegVisualizationHook'),  # for --show-dir in mmseg's own test.py
     logger=dict(type='LoggerHook', interval=50),
-    # Two are kept because mmengine deletes the oldest before it writes the next.
     checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=2, save_best='lesion_Dice', rule='greater'),
 )

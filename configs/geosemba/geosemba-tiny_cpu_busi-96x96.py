@@ -19,6 +19,7 @@ test_pipeline = [
     dict(type='LoadAnnotations'),
     dict(type='PackSegInputs'),
 ]
+tta_pipeline = [*test_pipeline[:2], _base_.tta_pipeline[-1]]  # noqa: F821
 # The model needs all cores, so there are no loader workers, and each image is decoded once.
 train_dataloader = dict(
     batch_size=8, num_workers=0, persistent_workers=False, dataset=dict(cache=True, pipeline=train_pipeline)

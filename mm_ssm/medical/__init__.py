@@ -3,7 +3,7 @@
 from .collection import Collection, open_collection
 from .comparison import Comparison, Pair, open_comparison
 from .errors import DataError
-from .files import Source
+from .files import Source, is_prediction
 from .fingerprints import Fingerprint, fingerprint
 from .inputs import list_inputs
 from .masks import IGNORE, MaskEncoding
@@ -27,6 +27,7 @@ __all__ = [
     'Source',
     'find_cases',
     'fingerprint',
+    'is_prediction',
     'list_inputs',
     'open_collection',
     'open_comparison',

@@ -43,19 +43,14 @@ class Collection:
     @cached_property
     def counts(self) -> dict[Case, np.ndarray]:
         """Each case's pixels of each class."""
-
-        def count(index: int) -> np.ndarray:
-            first, *others = self.facts[index].masks
-            if not others:
-                return self.encoding.count(first)[: len(self.classes)].copy()
-            found = count_values(self.read_labels(self.cases[index]))
-            return np.array([found.get(label, 0) for label in range(len(self.classes))])
-
-        results = read_all(count, range(len(self.cases)))
-        raise_problems([str(result) for result in results if isinstance(result, DataError)])
-        return {
-            case: result for case, result in zip(self.cases, results, strict=True) if not isinstance(result, DataError)
-        }
+        counts, classes = {}, range(len(self.classes))
+        united = [case for case in self.cases if len(case.masks) > 1]
+        results = dict(zip(united, read_all(lambda case: count_values(self.read_labels(case)), united), strict=True))
+        raise_problems([str(result) for result in results.values() if isinstance(result, DataError)])
+        for case, fact in zip(self.cases, self.facts, strict=True):
+            found = result if isinstance(result := results.get(case), dict) else self.encoding.count(fact.masks[0])
+            counts[case] = np.array([found.get(label, 0) for label in classes])
+        return counts
 
     @cached_property
     def positive(self) -> list[bool]:

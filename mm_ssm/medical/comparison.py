@@ -1,6 +1,5 @@
 """A folder of predictions paired with its truth. Where it can, it decodes each mask once and no image."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,19 +9,17 @@ import numpy as np
 
 from .classes import decide_classes, name_classes
 from .collection import Collection, open_collection
-from .entries import Entry, list_entries, sort_roles
 from .errors import DataError, raise_problems
-from .files import Source, is_dicom, stem_of
-from .layouts import OWN_LAYOUT, Layout, bare_mask
+from .files import Source, is_dicom
+from .mask_folders import list_predictions, list_truths
 from .masks import MaskEncoding, MaskFacts, unite
-from .pairing import Case, list_cases
+from .pairing import Case
 from .predictions import match_predictions, read_as
 from .raw_masks import RawMask, read_mask
 from .raw_scans import check_fit, read_raw
 from .readers import is_turned
 from .scans import Reading, Scan
 from .split_files import read_sides
-from .splits import SPLITS
 from .survey import read_all
 
 KEPT_BYTES = 200_000_000
@@ -105,43 +102,15 @@ def open_comparison(
 ) -> Comparison:
     """`truth` is a mask, a folder of masks or a dataset, and `options` are those of `open_collection`."""
     pred, truth = Path(pred).expanduser(), Path(truth).expanduser()
-    predictions, _ = _list_masks(pred)
-    cases, layout = _list_truth(truth, {entry.stem for entry in predictions}, options)
+    predictions = list_predictions(pred)
+    stems = {entry.stem for entry in predictions}
+    cases, layout = list_truths(truth, stems, options.get('image_dir'), options.get('mask_dir'))
     everything = [path for case in cases for path in case.masks]
-
-    split = None if split == 'all' else split
-    official = split == 'test' and {'train', 'test'} <= {case.split for case in cases}
-    images = [case.image for case in cases if case.source.channels]
-    by_groups = split is not None and split_file is None and not official
-    if by_groups and not images:
-        raise DataError(f'{truth}: holds only masks, so it has no {split!r} split.')
-    data = None
-    if by_groups or any(is_dicom(path) or is_turned(path) for path in images):
-        data = open_collection(truth, **options)
-    if split is not None:
-        sides = [case.split or '' for case in cases]
-        if split_file is not None:
-            sides = read_sides(split_file, [case.name for case in cases])
-        elif data and by_groups:
-            sides = data.sides()
-        if not (cases := [case for case, side in zip(cases, sides, strict=True) if side == split]):
-            raise DataError(f'{truth}: has no case in the split {split!r}. The splits are {", ".join(SPLITS)}.')
-
-    names = [case.name.split('/') for case in cases]
-    single = pred.is_file() and len(cases) == 1
-    matches = [(pred,)] if single else match_predictions(names, predictions)
-    missing = [case for case, files in zip(cases, matches, strict=True) if not files]
-    hint = (
-        ' To score one side of a dataset, name its split.' if images and not split and len(missing) < len(cases) else ''
-    )
-    raise_problems([f'{case.masks[0]}: has no prediction in {pred}, or several.{hint}' for case in missing])
-    pairs = [
-        Pair(case.name, files, case.masks, case.source if case.source.channels else None)
-        for case, files in zip(cases, matches, strict=True)
-    ]
+    data, chosen = _choose(truth, cases, None if split == 'all' else split, split_file, options)
+    pairs = _pair(pred, predictions, cases, chosen)
 
     masks = _Masks(data.reading.slice_axis if data else options.get('slice_axis') or 'axial')
-    predicted = [path for files in matches for path in files]
+    predicted = [path for pair in pairs for path in pair.predictions]
     facts = masks.survey([path for pair in pairs for path in (*pair.masks, *pair.predictions)] + everything)
     truths = [facts[path] for path in everything]
     given = [options.get(name) for name in ('classes', 'num_classes', 'mask_values')]
@@ -149,6 +118,7 @@ def open_comparison(
     stated = any(given) or (truth / 'dataset.json').is_file()
     encoding, predicted_encoding = read_as(alone, truths, [facts[path] for path in predicted], stated)
     window = options.get('window') or layout.window
+    reading = Reading(truths[0].volume, window=window and list(window), slice_axis=masks.slice_axis)
     return Comparison(
         pairs,
         classes if encoding is alone else name_classes(encoding, layout.structure),
@@ -156,52 +126,48 @@ def open_comparison(
         sorted({entry.path for entry in predictions}.difference(predicted)),
         encoding,
         predicted_encoding,
-        data.reading
-        if data
-        else Reading(truths[0].volume, window=window and list(window), slice_axis=masks.slice_axis),
+        data.reading if data else reading,
         masks,
         data,
         {case.name: (case, fact.spacing) for case, fact in zip(data.cases, data.facts, strict=True)} if data else {},
     )
 
 
-def _list_masks(path: Path) -> tuple[list[Entry], Layout]:
-    """A file, a dataset's masks, or all the files of a folder that is no dataset."""
-    if path.is_file():
-        return [Entry(((path,),), (), stem_of(path))], OWN_LAYOUT
-    entries, layout = list_entries(path)
-    entries = [entry for entry in entries if 'overlays' not in entry.folders]
-    if not entries:
-        raise DataError(f'{path}: holds no masks.')
-    images, masks, apart = sort_roles(entries)
-    stems = {image.stem for image in images}
-    return masks if apart or any(bare_mask(mask.stem) in stems for mask in masks) else entries, layout
-
-
-def _list_truth(truth: Path, predicted: set[str], options: dict[str, Any]) -> tuple[list[Case], Layout]:
-    """The cases of a dataset, or of a folder of masks, whose sources then have no files."""
-    folders = options.get('image_dir'), options.get('mask_dir')
-    try:
-        listing = list_cases(truth, *folders)
-    except DataError:
-        if any(folders) or (truth.is_dir() and sort_roles(list_entries(truth)[0])[2]):
-            raise
+def _choose(
+    truth: Path, cases: list[Case], split: str | None, split_file: str | Path | None, options: dict[str, Any]
+) -> tuple[Collection | None, list[Case]]:
+    """The cases of the split, after the whole dataset if its images had to be read."""
+    official = split == 'test' and {'train', 'test'} <= {case.split for case in cases}
+    images = [case.image for case in cases if case.source.channels]
+    by_groups = split is not None and split_file is None and not official
+    if by_groups and not images:
+        raise DataError(f'{truth}: holds only masks, so it has no {split!r} split.')
+    needed = by_groups or any(is_dicom(path) or is_turned(path) for path in images)
+    data = open_collection(truth, **options) if needed else None
+    if split is None:
+        return data, cases
+    if split_file is not None:
+        sides = read_sides(split_file, [case.name for case in cases])
     else:
-        if listing.cases or any(folders):
-            raise_problems(listing.problems)
-            return listing.cases, listing.layout
-    entries, layout = _list_masks(truth)
-    by_name = defaultdict(list)
-    for entry in entries:
-        stem = bare_mask(entry.stem) or entry.stem
-        by_name[entry.folders, stem].append(entry)
-    cases = []
-    for (parents, stem), parts in by_name.items():
-        # scan_seg_1 and scan_seg_2 are two cases if each has its prediction, and x_mask and x_mask_1 are one.
-        numbered = all(entry.stem[-1].isdigit() and entry.stem in predicted for entry in parts)
-        for group in [[entry] for entry in parts] if numbered else [parts]:
-            name = '/'.join(
-                (*parents, group[0].stem if numbered or group[0].stem in predicted and len(group) == 1 else stem)
-            )
-            cases.append(Case(name, Source(name, ()), tuple(entry.path for entry in group), group[0].split))
-    return cases, layout
+        sides = data.sides() if data and by_groups else [case.split or '' for case in cases]
+    if split not in sides:
+        raise DataError(f'{truth}: has no case in the split {split!r}.')
+    return data, [case for case, side in zip(cases, sides, strict=True) if side == split]
+
+
+def _pair(pred: Path, predictions: list[Entry], cases: list[Case], chosen: list[Case]) -> list[Pair]:
+    """All cases claim their predictions first, so that a chosen one cannot take another's of the same stem."""
+    found: dict[Case, tuple[Path, ...]] = {chosen[0]: (pred,)} if pred.is_file() and len(chosen) == 1 else {}
+    for rivals in cases, chosen:
+        taken = {path for files in found.values() for path in files}
+        left = [case for case in rivals if not found.get(case)]
+        free = [entry for entry in predictions if entry.path not in taken]
+        found.update(zip(left, match_predictions([case.name.split('/') for case in left], free), strict=True))
+    if missing := [case for case in chosen if not found[case]]:
+        whole = len(missing) < len(chosen) == len(cases) and cases[0].source.channels
+        raise DataError(
+            f'{len(missing)} of {len(chosen)} cases lack their prediction in {pred}.'
+            + (' To score one side of a dataset, give --run RUN or --split test.' if whole else ''),
+            *(f'{case.masks[0]}: has no prediction, or several.' for case in missing),
+        )
+    return [Pair(case.name, found[case], case.masks, case.source if case.source.channels else None) for case in chosen]

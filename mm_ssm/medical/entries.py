@@ -69,17 +69,13 @@ def sort_roles(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], bool
         at_top = {entry.role for entry in entries if len(entry.folders) == 1} >= {'image', 'mask'}
         if at_top:  # then a run folder beside them may have its own masks/
             entries = [entry for entry in entries if entry.split or entry.folders[:1] != entry.place[:1]]
-        images, masks = ([entry for entry in entries if entry.role == role] for role in ('image', 'mask'))
-        return images, masks, True
+        return [e for e in entries if e.role == 'image'], [e for e in entries if e.role == 'mask'], True
     owners = {bare_mask(entry.stem) for entry in entries if MASK_SUFFIX.search(entry.stem)}
-    marked = [
-        bool(MASK_SUFFIX.search(entry.stem) or (MASK_PREFIX.search(entry.stem) and entry.stem not in owners))
-        for entry in entries
-    ]
-    beside = {entry.folders for entry, mark in zip(entries, marked, strict=True) if mark}
-    images, masks = [], []
-    for entry, mark in zip(entries, marked, strict=True):
-        (masks if mark or (entry.role == 'mask' and entry.folders not in beside) else images).append(entry)
+    images: list[Entry] = []
+    masks: list[Entry] = []
+    for entry in entries:
+        hinted = entry.role == 'mask' or MASK_PREFIX.search(entry.stem)
+        (masks if MASK_SUFFIX.search(entry.stem) or (hinted and entry.stem not in owners) else images).append(entry)
     return images, masks, False
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from .entries import Entry, join_channels, join_series, list_entries, sort_roles, to_sources
 from .errors import DataError
-from .files import EXTENSIONS, Source, stem_of, walk
+from .files import EXTENSIONS, Source, is_prediction, stem_of, walk
 from .scans import Reading
 
 
 def list_inputs(path: str | Path, reading: Reading | None = None) -> list[Source]:
-    """Leave out masks, and join channels and DICOM series as the training did. No pixels are read.
+    """Leave out masks and predictions, and join channels and DICOM series as the training did.
 
     A file stands for itself, with its other channels if the model takes several.
     """
@@ -18,9 +18,9 @@ def list_inputs(path: str | Path, reading: Reading | None = None) -> list[Source
         raise DataError(f'{path}: no such file or folder.')
     if path.is_dir():
         root, (entries, _) = path, list_entries(path)
-        entries = sort_roles(entries)[0]
+        entries = [entry for entry in sort_roles(entries)[0] if not is_prediction(entry.path)]
         if not entries:
-            raise DataError(f'{path}: holds no images ({", ".join(EXTENSIONS)}); masks do not count.')
+            raise DataError(f'{path}: holds no images ({", ".join(EXTENSIONS)}); masks and predictions do not count.')
         entries = entries if reading.dicom_slices else join_series(entries, root)
     else:
         root = path.parent

@@ -1,5 +1,6 @@
 """From the values in mask files to class ids, and back."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,9 +55,12 @@ class MaskEncoding:
         known = sorted(self.table)
         return np.array([self.table[value] for value in known], np.uint8)[np.searchsorted(known, values)]
 
-    def count(self, file: MaskFacts) -> np.ndarray:
-        """The file's pixels of each of the 256 labels."""
-        return np.bincount(self.decode(np.array(list(file.counts))), list(file.counts.values()), 256).astype(np.int64)
+    def count(self, file: MaskFacts) -> dict[int, int]:
+        """The file's pixels of each label."""
+        counts: Counter[int] = Counter()
+        for label, count in zip(self.decode(np.array(list(file.counts))).tolist(), file.counts.values(), strict=True):
+            counts[label] += count
+        return counts
 
     @property
     def class_values(self) -> list[int]:

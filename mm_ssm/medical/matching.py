@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from .entries import Entry, join_channels
+from .files import is_prediction
 from .layouts import IMAGE_AFFIX, Layout, bare_mask
 
 
@@ -45,7 +46,7 @@ class Matcher:
         self.problems[:0] = [
             f'{image.path}: this image has no mask.'
             for index, image in enumerate(self.images)
-            if not self.masks_of[index]
+            if not self.masks_of[index] and not is_prediction(image.path)
         ]
 
     def key(self, entry: Entry, stem: str) -> str:

@@ -23,6 +23,9 @@ class Case:
     masks: tuple[Path, ...]
     split: str | None = None  # the one that its folders give it
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # hashing every path of a DICOM series is slow
+
     @property
     def image(self) -> Path:
         return self.source.path

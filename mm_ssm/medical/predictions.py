@@ -13,6 +13,8 @@ from .layouts import IMAGE_AFFIX, LAYOUTS, bare_mask
 from .masks import IGNORE, MaskEncoding, MaskFacts, show_value
 from .raw_masks import COLOUR
 
+# Below this, values are class ids and not grey levels.
+MAX_ID = 32
 DECORATION = re.compile('|'.join([r'[_-](pred|prediction|0000)$', *(layout.strip for layout in LAYOUTS)]))
 
 
@@ -39,7 +41,7 @@ def match_predictions(truths: Sequence[Sequence[str]], predictions: Sequence[Ent
             for tail, (index, *rivals) in askers.items():
                 offers = [group for group in files.get(tail, {}).values() if group[0].path not in used]
                 if not rivals and len(offers) == 1 and _one_mask(offers[0]):
-                    found[index] = tuple(entry.path for entry in offers[0])
+                    found[index] = tuple(path for entry in offers[0] for path in entry.channels[0])
                     used.update(found[index])
     return found
 
@@ -71,27 +73,27 @@ def read_as(
     if own or ignores_alike:
         return truth, truth
     known = {value for value, label in table.items() if label != IGNORE}
-    if count == 2:
+    if count == 2 and (stated or not (known and max(values) > 1 and max(values | known) < MAX_ID)):
         try:
             return truth, decide_encoding(files, 2)
         except DataError:
             if stated or truth.table is None:
                 raise
-    elif values <= set(range(count)):
+    elif count > 2 and values <= set(range(count)):
         # Beside a truth of 0, 1 and 3, a predicted 2 may be the id of 3, or a class that the truth lacks.
         if stated or max(known) > 2 * count:
             return truth, MaskEncoding({value: value for value in values}, count)
         if len(values) == count:
             raise DataError(
-                f'{_holder(files, values - known)}, and the truth has {sorted(known)}. List the value of every class in '
+                f'{_holder(files, values - known)}, and the truth has {sorted(known)}. List the value of each class in '
                 '--mask-values; a prediction of other values is then read as class ids.'
             )
     elif len(values) == count and len(values & known) < count - 1 and max(values) > 2 * count:
         return truth, decide_encoding(files)  # the same classes in other levels or colours
 
     # Small numbers are class ids on both sides, and the truth only lacks some.
-    if stated or not (max(values | known) < 64 or known == {0} or (known < values and max(values) < COLOUR)):
-        raise DataError(f'{_holder(files, values - known)}, no class of the truth ({truth}). See --mask-values.')
+    if stated or not (max(values | known) < MAX_ID or known == {0} or (known < values and max(values) < COLOUR)):
+        raise DataError(f'{_holder(files, values - known)}, no class of the truth ({truth}).')
     both = decide_encoding([*truths, *files])
     return both, both
 

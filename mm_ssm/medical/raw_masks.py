@@ -105,7 +105,7 @@ def _read_palette(picture: Image.Image) -> tuple[np.ndarray, dict[int, int]]:
 def _read_colour(path: Path, picture: Image.Image, lossy: bool) -> np.ndarray:
     rgb = picture if picture.mode == 'RGB' else picture.convert('RGB')
     grey = rgb.convert('L')
-    chroma = np.asarray(ImageChops.difference(rgb, grey.convert('RGB'))).max()
+    chroma = np.max(ImageChops.difference(rgb, grey.convert('RGB')).getextrema())
     if lossy:
         values = np.asarray(grey) if chroma <= MAX_CHROMA_NOISE else _shades(rgb, 0.97, MAX_CHROMA_NOISE + 32)
         if values is None:

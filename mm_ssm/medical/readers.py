@@ -12,6 +12,8 @@ from .errors import DataError
 from .files import MAX_PIXELS, check_size
 
 ORIENTATION, BITS_PER_SAMPLE = 0x0112, 0x0102
+# Where Pillow looks for an orientation, outside TIFF.
+TAG_KEYS = frozenset({'exif', 'xmp', 'XML:com.adobe.xmp'})
 
 # Pillow warns from 89 M pixels, and check_size has the last word here.
 warnings.filterwarnings('ignore', category=Image.DecompressionBombWarning)
@@ -29,14 +31,14 @@ class Decoded:
         """(H, W) grey or (H, W, 3) RGB, at the file's own depth."""
         picture = self.content
         if isinstance(picture, np.ndarray) or picture.mode.startswith(('I', 'F')) or picture.mode in ('L', 'RGB'):
-            return np.array(picture)
+            return np.asarray(picture)
         picture.info.pop('transparency', None)
-        return np.array(picture.convert('L' if picture.mode in ('1', 'LA') else 'RGB'))
+        return np.asarray(picture.convert('L' if picture.mode in ('1', 'LA') else 'RGB'))
 
 
 def read_image(path: str | Path) -> np.ndarray:
     """Return the upright picture as (H, W) grey or (H, W, 3) RGB, at the file's own depth."""
-    return check_finite(Path(path), decode(Path(path)).pixels())
+    return check_finite(Path(path), decode(Path(path)).pixels().copy())
 
 
 def check_finite(path: Path, pixels: np.ndarray) -> np.ndarray:
@@ -83,10 +85,16 @@ def is_turned(path: Path) -> bool:
     """Whether the header has an EXIF orientation."""
     try:
         with Image.open(path) as picture:
-            # PNG's own getexif would decode the pixels.
-            return Image.Image.getexif(picture).get(ORIENTATION, 1) > 1
+            return _orientation(picture) > 1
     except Exception:  # whoever decodes it will say what is wrong
         return False
+
+
+def _orientation(picture: Image.Image) -> int:
+    if picture.format != 'TIFF' and TAG_KEYS.isdisjoint(picture.info):
+        return 1
+    orientation = Image.Image.getexif(picture).get(ORIENTATION, 1)  # PNG's own method would decode the pixels
+    return int(orientation) if orientation in range(2, 9) else 1
 
 
 def _decode_with_pillow(path: Path) -> Decoded:
@@ -97,8 +105,9 @@ def _decode_with_pillow(path: Path) -> Decoded:
         if len(picture.getbands()) > 1 and max(getattr(picture, 'tag_v2', {}).get(BITS_PER_SAMPLE, [8])) > 8:
             return _decode_tiff(path)
         narrowed = picture.format == 'PNG' and len(picture.getbands()) > 1 and ';16' in str(picture.tile[0][3])
-        orientation = picture.getexif().get(ORIENTATION, 1)
-        orientation = orientation if orientation in range(2, 9) else 1
+        if picture.format == 'PNG' and not narrowed:
+            picture.load()  # its tags may follow the pixels
+        orientation = _orientation(picture)
         if narrowed:
             import imagecodecs
 

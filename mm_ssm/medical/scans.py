@@ -1,14 +1,16 @@
 """Reading a scan for a model, the same way in training and afterwards, and writing its labels back."""
 
+import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from .errors import DataError
-from .files import Source, stem_of
+from .files import STAMP, Source, stem_of
 from .raw_scans import read_raw
 from .readers import to_byte_range
 
@@ -83,10 +85,15 @@ class Scan:
         if (top := max(self.reading.class_values, default=0)) and (self.volume or top < 256):
             values = np.array(self.reading.class_values, np.min_scalar_type(top))[values]
         path.parent.mkdir(parents=True, exist_ok=True)
-        if self.grid:
-            self.grid.write(path, values)
-        else:
-            Image.fromarray(values).save(path, 'PNG')
+        # Renamed into place, so that no half file is left and no link is written through.
+        with tempfile.TemporaryDirectory(prefix='.', dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            if self.grid:
+                self.grid.write(draft, values)
+            else:
+                (tags := PngInfo()).add_text('Software', STAMP)
+                Image.fromarray(values).save(draft, 'PNG', pnginfo=tags)
+            draft.replace(path)
 
 
 def read_scan(source: Source | str | Path, reading: Reading | None = None) -> Scan:

@@ -9,7 +9,7 @@ import numpy as np
 from nibabel import orientations
 
 from .errors import DataError
-from .files import check_size
+from .files import STAMP, check_size
 
 # Where slices, rows and columns run to, as a radiologist views them.
 DIRECTIONS = {'axial': 'SPL', 'coronal': 'PIL', 'sagittal': 'LIP'}
@@ -43,12 +43,13 @@ class Grid:
 
     def write(self, path: Path, values: np.ndarray) -> None:
         """Save (S, H, W) values on this grid. Only the geometry is taken over: other fields can name the patient."""
-        back = orientations.ornt_transform(self.turn, orientations.axcodes2ornt('RAS'))
+        back = orientations.ornt_transform(orientations.axcodes2ornt('RAS'), self.turn)
         kind = nibabel.Nifti2Image if isinstance(self.header, nibabel.Nifti2Header) else nibabel.Nifti1Image
         image = kind(orientations.apply_orientation(values, back).reshape(self.shape), None)
         for name in self.header:
             if name.startswith(GEOMETRY_FIELDS):
                 image.header[name] = self.header[name]
+        image.header['descrip'] = STAMP
         nibabel.save(image, path)
 
 

@@ -103,17 +103,19 @@ def test_255_beside_class_ids_stays_ignored(tmp_path):
 @pytest.mark.parametrize(
     ('masks', 'options', 'message'),
     [
-        ({'a.png': painted(THREE, [0, 1, 2])}, {}, r'a_mask.png.*\(0, 1, 2\) map to 2 classes'),
-        ({'a.png': painted(THREE, [0, 128, 255])}, {}, 'mask_values'),
+        ({'a.png': painted(THREE, [0, 1, 2])}, dict(num_classes=2), r'a_mask.png.*\(0, 1, 2\) map to 2 classes'),
+        ({'a.png': painted(THREE, [0, 128, 255])}, dict(num_classes=2), 'mask_values'),
+        ({'a.png': painted(DISC + np.roll(DISC, 1), [0, 128, 255])}, {}, 'threshold'),
+        ({'a.png': painted(DISC * X, range(64), np.uint16), 'b.png': painted(BOX * X, range(64))}, {}, 'nonzero'),
         ({'a.png': painted(THREE, [0, 1, 255])}, dict(num_classes=3), 'mask_values'),
-        ({'a.png': painted(DISC, [0, 1]), 'b.png': painted(DISC, [0, 2])}, {}, 'mask_values'),
+        ({'a.png': painted(DISC, [0, 1]), 'b.png': painted(DISC, [0, 2])}, dict(num_classes=2), 'mask_values'),
         ({'a.png': painted(THREE, [0, 1, 255]), 'b.png': BINARY['0/255']}, {}, 'mask_values'),
         ({'a.png': painted(DISC, [1, 2])}, {}, 'mask_values'),
         ({'a.png': painted(THREE, [(0, 0, 0), RED, GREEN])}, dict(num_classes=3), r'\(200, 0, 0\)'),
         ({'a.jpg': painted(THREE, [0, 128, 255])}, {}, 'must be black and white'),
         ({'a.jpg': painted(DISC, [0, 1])}, {}, 'must be black and white'),
         ({'a.jpg': painted(THREE, [0, 128, 255])}, dict(num_classes=3), 'mixed the 3 classes'),
-        ({'a.jpg': BINARY['red']}, {}, 'smeared'),
+        ({'a.jpg': painted(THREE, [(0, 0, 0), RED, (0, 0, 200)])}, {}, 'smeared'),
         ({'a.png': BINARY['palette'], 'b.png': paletted(BOX, [(0, 0, 0), GREEN])}, {}, 'b_mask.png: palette index 1'),
         ({'a.png': paletted(1 - DISC, [RED, (0, 0, 0)])}, {}, 'starts with the background'),
         ({'a.tif': painted(DISC, [0, 0.7], np.float32)}, {}, 'whole numbers'),
@@ -137,3 +139,44 @@ def test_kvasir_jpeg_masks(data_root):
         raw = np.asarray(Image.open(case.masks[0]).convert('L'))
         assert len(np.unique(raw)) > 2
         assert np.array_equal(collection.read_labels(case), raw >= 200)
+
+
+@pytest.mark.parametrize(
+    ('name', 'picture'),
+    [
+        ('a.jpg', BINARY['red']),
+        ('a.png', BINARY['red'].filter(ImageFilter.GaussianBlur(1))),
+        ('a.gif', BINARY['red'].filter(ImageFilter.GaussianBlur(1))),
+        (
+            'a.png',
+            painted(np.asarray(BINARY['0/255'].filter(ImageFilter.GaussianBlur(1))), range(0, 65536, 257), np.uint16),
+        ),
+    ],
+)
+def test_noise_and_soft_edges_in_colour_or_16_bits(tmp_path, name, picture):
+    labels, hard = read_back(tmp_path, {name: picture, 'b.png': BINARY['red']})
+    assert (labels != DISC).sum() < 0.03 * DISC.sum() and np.array_equal(hard, DISC)
+
+
+@pytest.mark.parametrize(
+    ('first', 'second', 'written'),
+    [
+        (painted(THREE, [0, 1, 4]), painted(BOX, [0, 4]), [0, 1, 4]),
+        (painted(THREE, [0, 128, 255]), painted(BOX, [0, 255]), [0, 128, 255]),
+        (painted(THREE, [0, 300, 900], np.uint16), painted(BOX, [0, 900], np.uint16), [0, 1, 2]),
+        (painted(THREE, [(0, 0, 0), GREEN, RED]), painted(BOX, [(0, 0, 0), RED]), [0, 1, 2]),
+        (paletted(THREE, [(0, 0, 0), RED, GREEN]), painted(BOX, [(0, 0, 0), GREEN]), [0, 1, 2]),
+    ],
+)
+def test_classes_are_inferred_and_written_back_in_their_own_values(tmp_path, first, second, written):
+    both, second_only = read_back(tmp_path, {'a.png': first, 'b.png': second})
+    assert np.array_equal(both, THREE) and np.array_equal(second_only, 2 * BOX)
+    data = open_collection(tmp_path)
+    assert open_collection(tmp_path, classes=data.classes).encoding == data.encoding
+    data.read_scan(data.cases[0]).write_labels(tmp_path / '.out.png', both)
+    assert np.array_equal(Image.open(tmp_path / '.out.png'), painted(THREE, written))
+
+
+def test_numbered_objects_can_be_merged(tmp_path):
+    (labels,) = read_back(tmp_path, {'a.png': painted(DISC * X, range(64))}, mask_values='nonzero')
+    assert np.array_equal(labels, DISC)

@@ -1,7 +1,8 @@
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 
 from mm_ssm.medical import DataError, open_collection, read_image, to_byte_range
 
@@ -22,10 +23,61 @@ def test_only_a_window_clips():
 
 
 @pytest.mark.parametrize('name', ['a.png', 'a.tif'])
-def test_16_bit_colour_is_refused_rather_than_cut(tmp_path, name):
-    cv2.imwrite(str(tmp_path / name), np.dstack([TWELVE_BIT] * 3))
-    with pytest.raises(DataError, match='16-bit colour'):
-        read_image(tmp_path / name)
+def test_16_bit_colour_keeps_every_level(tmp_path, name):
+    rgb = np.dstack([TWELVE_BIT, TWELVE_BIT.T, TWELVE_BIT // 2])
+    cv2.imwrite(str(tmp_path / name), rgb[..., ::-1])
+    assert np.array_equal(read_image(tmp_path / name), rgb)
+
+
+@pytest.mark.parametrize('dtype', ['uint8', 'int16', 'uint16', 'float32', 'float64'])
+@pytest.mark.parametrize('planes', [None, 'contig', 'separate'])
+def test_tiffs_of_any_type(tmp_path, dtype, planes):
+    pixels = (
+        np.random.default_rng(0).uniform(0, 120, (9, 7, 3) if planes else (9, 7)) - 50 * ('u' not in dtype)
+    ).astype(dtype)
+    stored = np.moveaxis(pixels, 2, 0) if planes == 'separate' else pixels
+    tifffile.imwrite(tmp_path / 'a.tif', stored, planarconfig=planes, photometric='rgb' if planes else 'minisblack')
+    np.testing.assert_allclose(read_image(tmp_path / 'a.tif'), pixels, rtol=1e-6)
+
+
+def test_cvc_clinicdb_is_in_colour(data_root):
+    path = data_root / 'originals/CVC-ClinicDB/Original/1.tif'
+    assert read_image(path).shape == (288, 384, 3) and np.array_equal(read_image(path), tifffile.imread(path))
+
+
+@pytest.mark.filterwarnings('ignore::PIL.Image.DecompressionBombWarning')
+@pytest.mark.parametrize('side', [12700, 60000])
+def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, side):
+    Image.new('L', (1, 1)).save(tmp_path / 'a.bmp')
+    header = (tmp_path / 'a.bmp').read_bytes()
+    (tmp_path / 'a.bmp').write_bytes(header[:18] + 2 * side.to_bytes(4, 'little') + header[26:])
+    with pytest.raises(DataError, match='a.bmp: .*over the limit of 160 M pixels'):
+        read_image(tmp_path / 'a.bmp')
+
+
+def tagged_pair(root, name, orientation, frame, shape=(32, 48)):
+    """An image with an EXIF tag, and its mask without one."""
+    stored, exif = np.random.default_rng(orientation).integers(2, size=shape, dtype=np.uint8) * 255, Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(stored).save(root / name, exif=exif)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(root / name)))
+    Image.fromarray(upright if frame == 'upright' else stored).save(root / f'{name[0]}_mask.png')
+
+
+@pytest.mark.parametrize('extension', ['png', 'tif'])
+@pytest.mark.parametrize('frame', ['upright', 'stored'])
+def test_a_tag_on_the_image_alone_is_settled_by_the_sizes_or_asked_about(tmp_path, frame, extension):
+    def fits(**options):
+        data = open_collection(tmp_path, **options)
+        return all(np.array_equal(data.read_labels(case), read_image(case.image) > 0) for case in data.cases)
+
+    for orientation in range(2, 9):
+        tagged_pair(tmp_path, f'{orientation}.{extension}', orientation, frame, (32, 32))
+    with pytest.raises(DataError, match='has an EXIF orientation and its mask has none.*--mask-frame'):
+        open_collection(tmp_path)
+    assert fits(mask_frame=frame) and not fits(mask_frame='stored' if frame == 'upright' else 'upright')
+    tagged_pair(tmp_path, 'a.png', 6, frame)
+    assert fits()
 
 
 def test_exif_rotation_is_applied_as_opencv_does(tmp_path):

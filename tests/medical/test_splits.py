@@ -4,10 +4,12 @@ from collections import Counter
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.sparse.csgraph import connected_components
 
-from mm_ssm.medical import DataError, open_collection, read_image
+from mm_ssm.medical import DataError, open_collection, read_image, save_split
+from mm_ssm.medical.duplicates import group_duplicates, thumbnail
 from mm_ssm.medical.phantoms import write_phantoms
-from mm_ssm.medical.splits import SPLITS, assign_splits, group_duplicates, thumbnail
+from mm_ssm.medical.splits import SPLITS, assign_sides, assign_splits
 
 RATIOS = (0.7, 0.1, 0.2)
 
@@ -36,10 +38,16 @@ def test_a_large_group_stays_whole_and_in_train(seed):
     assert {splits[n] for n in range(40)} == {'train'}
 
 
-def test_chains_of_near_duplicates_are_one_group():
-    angles = np.array([0, 0.3, 1.5, 0.1, 0.2])  # cos 0.1 is above the limit and cos 0.2 below
-    groups = group_duplicates(np.stack([np.cos(angles), np.sin(angles)], axis=1))
-    assert len({groups[index] for index in (0, 1, 3, 4)}) == 1 and groups[2] != groups[0]
+def test_the_fast_search_finds_the_chains_that_comparing_all_pairs_does():
+    rng = np.random.default_rng(0)
+    images = list(rng.normal(size=(200, 48, 48)))
+    for _ in range(200):  # copies of copies, on both sides of the limit
+        images.append(images[rng.integers(len(images))] + rng.normal(0, rng.uniform(0.3, 1.8), (48, 48)))
+    thumbnails = np.stack([thumbnail(image) for image in images])
+    products = thumbnails @ thumbnails.T
+    count, wanted = connected_components(products > 0.7 + 0.3 * np.median(products[np.triu_indices(400, 1)]))
+    groups = group_duplicates(thumbnails)
+    assert 220 < count == len(set(groups)) == len(set(zip(groups, wanted, strict=True))) < 380
 
 
 def test_a_resized_brighter_copy_stays_with_its_original(tmp_path):
@@ -74,8 +82,9 @@ def test_a_split_inside_the_image_folder_is_not_mixed(tmp_path):
     for path in list(tmp_path.glob('*/*.png')):
         (folder := path.parent / ('train' if path.stem < 'phantom_0007' else 'Test')).mkdir(exist_ok=True)
         path.rename(folder / path.name)
-    with pytest.raises(DataError, match='already split into Test, train'):
-        open_collection(tmp_path).split('train')
+    data = open_collection(tmp_path)
+    assert {case.image.parent.name for case in data.split('test')} == {'Test'}
+    assert Counter(data.sides()) == dict(train=6, val=1, test=3)
     assert len(open_collection(tmp_path, image_dir='images/Test', mask_dir='masks/Test').split('all')) == 3
 
 
@@ -107,3 +116,64 @@ def test_busi_split_is_fixed_and_keeps_the_known_twins_together(data_root):
     originals = open_collection(data_root / 'originals/Dataset_BUSI_with_GT')
     group = {case.image.stem: group for case, group in zip(originals.cases, originals.groups, strict=True)}
     assert group['benign (433)'] == group['malignant (145)'] != group['benign (4)']
+
+
+@pytest.mark.parametrize('kept', [('val',), ('test',), ('val', 'test')])
+def test_official_sides_are_kept_and_the_rest_is_taken_from_train(kept):
+    official = ['train'] * 40 + [*kept] * 5
+    count = len(official)
+    sides = assign_sides(list(map(str, range(count))), range(count), [True] * count, official, RATIOS, 0)
+    assert sides[40:] == official[40:] and set(sides[:40]) == set(SPLITS) - set(kept)
+
+
+def test_folds_share_one_test_set_and_validate_every_other_group_once():
+    cases = list(map(str, range(60))), [n // 3 for n in range(60)], [n > 9 for n in range(60)], [None] * 60
+    plain = np.array(assign_sides(*cases, RATIOS, 0))
+    folds = np.array([assign_sides(*cases, RATIOS, 0, (k, 4)) for k in range(4)])
+    assert ((folds == 'test') == (plain == 'test')).all() and ((folds == 'val').sum(axis=0) == (plain != 'test')).all()
+    assert (folds[:, ::3] == folds[:, 2::3]).all() and np.ptp((folds == 'val').sum(axis=1)) <= 3
+    with pytest.raises(DataError, match=r'fold=\(4, 4\)'):
+        assign_sides(*cases, RATIOS, 0, (4, 4))
+
+
+@pytest.mark.parametrize(
+    ('name', 'options'),
+    [
+        ('Patient{0:02}_ED{1}', {}),
+        ('s{0}x_slice_{1}', {}),
+        ('TCGA_{0}/{1}', {}),
+        ('{0}-{1}', dict(group_by=r'^\d+')),
+    ],
+)
+def test_a_patient_stays_on_one_side(tmp_path, name, options):
+    write_phantoms(tmp_path, 18, size=32)
+    patients = {}
+    for path in list(tmp_path.glob('*/*.png')):
+        patient, number = divmod(int(path.stem[-4:]), 3)
+        patients[stem := name.format(patient, number)] = patient
+        (target := path.parent / f'{stem}.png').parent.mkdir(exist_ok=True)
+        path.rename(target)
+    for settings, together in (options, True), (dict(group_by='duplicates'), False):
+        data = open_collection(tmp_path, **settings)
+        sides = {(patients[case.name], side) for case, side in zip(data.cases, data.sides(), strict=True)}
+        assert (len(sides) == 6) == together
+
+
+def test_cvc_clinicdb_is_grouped_by_video(tmp_path):
+    write_phantoms(root := tmp_path / 'CVC-ClinicDB', 6, size=32)
+    for path in list(root.glob('*/*.png')):
+        path.rename(path.with_stem(str((1, 25, 26, 50, 592, 612)[int(path.stem[-1])])))
+    groups = open_collection(root).groups
+    assert groups[::2] == groups[1::2] and len(set(groups)) == 3
+
+
+def test_a_saved_split_outlives_new_cases_and_notices_lost_ones(tmp_path):
+    write_phantoms(root := tmp_path / 'data', 10, size=32)
+    data = open_collection(root)
+    save_split(saved := tmp_path / 'split.json', data, data.sides(seed=4))
+    write_phantoms(root, 14, size=32)
+    assert open_collection(root).sides(split_file=saved) == data.sides(seed=4) + [''] * 4
+    for path in list(root.glob('*/*0003.png')):
+        path.unlink()
+    with pytest.raises(DataError, match="lists the case 'phantom_0003'"):
+        open_collection(root).sides(split_file=saved)

@@ -4,9 +4,10 @@ import torch
 from mmengine.dataset import Compose
 from PIL import Image
 
-from mm_ssm.medical import DataError
+from mm_ssm.medical import DataError, Reading, read_scan
 from mm_ssm.medical.phantoms import write_phantoms
 from mm_ssm.segmentation import MedicalSegDataset
+from tests.medical.scan_files import chest, save_nifti
 
 LOAD = [dict(type='LoadImageFromFile'), dict(type='LoadAnnotations')]
 PACK = dict(type='PackSegInputs')
@@ -75,3 +76,35 @@ def test_busi_as_downloaded(data_root):
     for index, case in enumerate(dataset.cases):
         files = [np.asarray(Image.open(path).convert('L')) > 0 for path in root.glob(f'{case.name}_mask*')]
         assert np.array_equal(dataset[index]['gt_seg_map'], np.any(files, axis=0))
+
+
+def volumes(root, count=2):
+    for index in range(count):
+        voxels, labels = chest(index, (40, 48, 7))
+        save_nifti(root / f'imagesTr/{index}.nii.gz', voxels, np.diag([1, 2, 5, 1]))
+        save_nifti(root / f'labelsTr/{index}.nii.gz', labels + 4 * np.roll(labels, 20, axis=0), np.diag([1, 2, 5, 1]))
+
+
+@pytest.mark.parametrize('cache', [False, True])
+def test_a_volume_is_decoded_once_and_each_slice_knows_its_place(tmp_path, cache):
+    volumes(tmp_path)
+    dataset = MedicalSegDataset(str(tmp_path), 'all', [*LOAD, PACK], cache=cache)
+    reading, labels = Reading(**dataset.metainfo['reading']), dataset.collection.read_labels(dataset.cases[1])
+    scan = read_scan(tmp_path / 'imagesTr/1.nii.gz', reading)
+    for path in list(tmp_path.glob('*/*')):
+        path.unlink()
+    assert len(dataset) == 14 and len(dataset.metainfo['palette']) == 3 and reading.class_values == [0, 1, 4]
+    for index in range(7):
+        item = dataset[7 + index]
+        sample = item['data_samples']
+        assert (sample.case_name, sample.slice_index, sample.num_slices, sample.spacing) == ('1', index, 7, (5, 2, 1))
+        assert np.array_equal(item['inputs'].permute(1, 2, 0), scan.slice(index))
+        assert np.array_equal(sample.gt_sem_seg.data[0], labels[index])
+
+
+def test_only_training_drops_empty_slices_and_shrinking_keeps_millimetres(tmp_path):
+    volumes(tmp_path, 1)
+    options = dict(pipeline=[*LOAD, PACK], empty_slices=0.5, max_side=24)
+    train, whole = (MedicalSegDataset(str(tmp_path), split, **options) for split in ('train', 'all'))
+    assert (len(train), sum(info['positive'] for info in train.data_list), len(whole)) == (5, 3, 7)
+    assert whole[0]['inputs'].shape == (3, 24, 20) and whole[0]['data_samples'].spacing == (5, 4, 2)

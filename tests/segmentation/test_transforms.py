@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mm_ssm.segmentation import RandomIntensity, RandomWarp
+from mm_ssm.segmentation import RandomIntensity, RandomPatch, RandomWarp
 
 
 def centroid(weights):
@@ -28,3 +28,32 @@ def test_intensity_varies_and_is_the_identity_by_default():
     np.random.seed(0)
     for option in (dict(gamma=1.5), dict(contrast=1.5), dict(brightness=0.1)):
         assert np.std([RandomIntensity(**option)(dict(img=image))['img'][4, 0] for _ in range(10)]) > 3
+
+
+@pytest.mark.parametrize('channels', [1, 6])
+@pytest.mark.parametrize('size', [(32, 16), (131, 16)])
+def test_a_patch_is_an_exact_crop_and_finds_a_single_pixel(channels, size):
+    image = np.dstack([np.arange(1, 12001, dtype=np.float32).reshape(100, 120)] * channels)
+    mask = (image[..., 0] == 11000).astype(np.uint8)
+    np.random.seed(0)
+    for foreground, least, most in (1.0, 30, 30), (0.0, 0, 12):
+        crop = RandomPatch(size, foreground)
+        results = [crop(dict(img=image, gt_seg_map=mask, seg_fields=['gt_seg_map'])) for _ in range(30)]
+        images, masks = (
+            np.stack([np.atleast_3d(r['img']) for r in results]),
+            np.stack([r['gt_seg_map'] for r in results]),
+        )
+        assert images.shape == (30, 16, size[0], channels) and least <= (masks == 1).sum() <= most
+        assert np.array_equal(masks == 1, images[..., -1] == 11000) and np.array_equal(
+            masks == 255, images[..., 0] == 0
+        )
+        assert ((masks != 255).sum(axis=(1, 2)) == 16 * min(size[0], 120)).all()
+
+
+def test_a_scaled_and_turned_patch_stays_aligned():
+    mask = (np.hypot(*(np.indices((200, 300)) - 100)) < 12).astype(np.uint8)
+    np.random.seed(0)
+    for _ in range(10):
+        crop = RandomPatch((48, 48), 1.0, scale=0.5, degrees=30, zoom=(0.9, 1.1))
+        result = crop(dict(img=np.dstack([mask * np.float32(255)] * 5), gt_seg_map=mask, seg_fields=['gt_seg_map']))
+        assert np.abs(centroid(result['img'][..., 4]) - centroid(result['gt_seg_map'] == 1)).max() < 0.3

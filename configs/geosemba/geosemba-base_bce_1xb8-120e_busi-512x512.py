@@ -1,0 +1,4 @@
+# A row of the paper's Table 8: Dice and BCE at 0:1.
+_base_ = ['geosemba-base_1xb8-120e_busi-512x512.py']
+
+model = dict(decode_head=dict(loss_decode=dict(dice_weight=0.0, bce_weight=1.0)))

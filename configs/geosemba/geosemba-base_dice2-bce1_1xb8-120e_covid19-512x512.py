@@ -1,0 +1,4 @@
+# A row of the paper's Table 8: Dice and BCE at 2:1.
+_base_ = ['geosemba-base_1xb8-120e_covid19-512x512.py']
+
+model = dict(decode_head=dict(loss_decode=dict(dice_weight=2.0, bce_weight=1.0)))
