@@ -9,6 +9,7 @@ import numpy as np
 
 from .classes import decide_classes, name_classes
 from .collection import Collection, open_collection
+from .entries import Entry
 from .errors import DataError, raise_problems
 from .files import Source, is_dicom
 from .mask_folders import list_predictions, list_truths
