@@ -1,0 +1,139 @@
+"""Choosing the model, the size and the batch for a dataset, a device and a number of minutes. See docs/fit.md."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+
+from mm_ssm.engine import RunError
+from mm_ssm.medical import Fingerprint
+
+
+class Rung(NamedTuple):
+    minutes: float  # from which it is chosen; on a CPU, the minutes of two cores
+    arch: str
+    side: int  # of a square with the input's area
+
+
+# Nothing is below 96 px: there, tiny's step takes only a fifth less time.
+CPU_LADDER = (Rung(0, 'tiny', 96), Rung(20, 'tiny', 128), Rung(90, 'tiny', 192), Rung(480, 'small', 192))
+GPU_LADDER = (Rung(0, 'tiny', 256), Rung(10, 'small', 256), Rung(60, 'small', 384), Rung(240, 'small', 512))
+LEARNING_RATES = {'tiny': 4e-3, 'small': 1e-3, 'base': 5e-4}
+# base takes 9.6 GB for 8 x 512 x 512 in bfloat16. That is doubled for float32, and scaled by the others' widths.
+TRAINING_BYTES_A_PIXEL = {'tiny': 2300, 'small': 4600, 'base': 9200}
+BATCH, LEAST_BATCH = 8, 2
+STEP, LEAST_SIDE, MOST_SIDE = 16, 32, 2048
+MOST_ASPECT = 4
+# The first stage has a cell for 4 x 4 pixels, so small images gain from being enlarged to this.
+ENLARGED_SIDE = 64
+# Thin structures are trained on in crops, and shrunk only where they stay this many pixels wide.
+CROPPED_THICKNESS = 8
+CACHE_BYTES = 2e9
+
+
+@dataclass(frozen=True)
+class Device:
+    cores: int
+    gpu_bytes: int = 0
+
+    @classmethod
+    def find(cls) -> 'Device':
+        if not torch.cuda.is_available():
+            return cls(torch.get_num_threads())
+        return cls(os.cpu_count() or 1, torch.cuda.mem_get_info()[0])
+
+
+@dataclass(frozen=True)
+class Plan:
+    arch: str
+    size: tuple[int, int]  # (width, height) of the network's input
+    crop_scale: float | None  # crops of the image at this magnification; None resizes all of it
+    max_side: int | None  # to which training and validation images are shrunk once
+    batch: int
+    learning_rate: float
+    minutes: float
+    steps: int | None
+    epochs: int
+    channels: int
+    mean: list[float]
+    std: list[float]
+    enlarges: bool
+    flips: tuple[str, ...]
+    empty_slices: float
+    cache: bool
+    workers: int
+    val_batch: int
+
+
+def check_choices(minutes: float, arch: str | None, side: int | None, steps: int | None) -> None:
+    if not 0 < minutes < math.inf or (steps is not None and steps < 1):
+        raise RunError('--minutes and --steps must be numbers above 0.')
+    if side is not None and not LEAST_SIDE <= side <= MOST_SIDE:
+        raise RunError(f'--size {side} must be from {LEAST_SIDE} to {MOST_SIDE}.')
+    if arch not in (None, *LEARNING_RATES):
+        raise RunError(f'--arch {arch} must be one of {", ".join(LEARNING_RATES)}.')
+
+
+def make_plan(
+    data: Fingerprint,
+    device: Device,
+    minutes: float,
+    *,
+    arch: str | None = None,
+    side: int | None = None,
+    steps: int | None = None,
+) -> Plan:
+    """The same arguments give the same plan: the machine's speed is left to the training loop."""
+    # More threads help less and less, since the tensors are small.
+    budget = minutes if device.gpu_bytes else minutes * math.sqrt(device.cores / 2)
+    rung = [rung for rung in (GPU_LADDER if device.gpu_bytes else CPU_LADDER) if rung.minutes <= budget][-1]
+    arch, (height, width) = arch or rung.arch, data.median_size
+    native = math.sqrt(height * width)
+    crop_scale = round(min(CROPPED_THICKNESS / data.thickness, 1), 2) if data.thin else None
+    side = side or round(min(rung.side, max(native * (crop_scale or 1), ENLARGED_SIDE)))
+    if crop_scale and native * crop_scale <= side:
+        crop_scale = None
+    aspect = 1 if crop_scale else math.sqrt(min(max(width / height, 1 / MOST_ASPECT), MOST_ASPECT))
+    size = (_rounded(side * aspect), _rounded(side / aspect))
+
+    batch = BATCH
+    if device.gpu_bytes:
+        fitting = int(0.8 * device.gpu_bytes / (TRAINING_BYTES_A_PIXEL[arch] * size[0] * size[1]))
+        batch = max(min(batch, fitting), LEAST_BATCH)
+    # Twice the input keeps the outlines finer than the network sees them.
+    max_side = None if crop_scale or max(data.max_size) <= 4 * max(size) else 2 * max(size)
+    kept_pixels = max_side**2 if max_side else math.prod(data.max_size)
+    colour = data.channels == 3 and not data.volume
+    # 8-bit grey is loaded as colour, as mmseg does, so that its functions see the same pixels in any file.
+    channels = data.channels if data.deep else 3
+    # With several classes, a mirror might turn the left one of a pair into the right one.
+    flips = () if len(data.class_shares) > 2 else ('horizontal', 'vertical') if colour else ('horizontal',)
+    empty = data.slices - data.positive_slices
+    return Plan(
+        arch=arch,
+        size=size,
+        crop_scale=crop_scale,
+        max_side=max_side,
+        batch=batch,
+        learning_rate=LEARNING_RATES[arch],
+        minutes=minutes,
+        steps=steps,
+        epochs=max(min(round(4 * minutes), 20), round(minutes / 5), 2),
+        channels=channels,
+        mean=[round(value, 1) for value in data.mean],
+        std=[max(round(value, 1), 1.0) for value in data.std],
+        enlarges=not crop_scale and size[0] >= width and size[1] >= height,
+        flips=flips,
+        empty_slices=max(round(data.positive_slices / empty, 2), 0.01)
+        if data.volume and empty > data.positive_slices
+        else 1.0,
+        cache=data.slices * kept_pixels * (data.channels * (4 if data.deep else 1) + 1) < CACHE_BYTES,
+        workers=min(device.cores - 1, 4) if device.gpu_bytes else 0,
+        val_batch=1 if crop_scale else max(min(2**22 // kept_pixels, 2 * batch), 1),
+    )
+
+
+def _rounded(length: float) -> int:
+    return max(round(length / STEP) * STEP, LEAST_SIDE)
