@@ -10,12 +10,25 @@ from torch import Tensor, nn
 from ..ops.backends import is_recording
 from ..ops.spectral_mix import kernel_spectrum, mix_with_spectrum
 
+# Of the first kernel. Adam's steps have one size, so smaller taps before a larger w_1 learn faster.
+_GAIN = 0.25
+
 
 def place_taps(taps: Tensor, height: int, width: int) -> Tensor:
     """Crop or zero-pad (2, h, w, D) taps to another grid. On any grid, offset (0, 0) is cell (h // 2, w // 2)."""
     old_height, old_width = taps.shape[1:3]
     top, left = height // 2 - old_height // 2, width // 2 - old_width // 2
     return F.pad(taps, (0, 0, left, width - old_width - left, top, height - old_height - top))
+
+
+def _initial_taps(grid: tuple[int, int], width: int) -> Tensor:
+    """Gaussian around an impulse, and wide only near it: equal noise at every displacement scrambles the map."""
+    dy, dx = (torch.arange(side) - side // 2 for side in grid)
+    near = torch.exp(-(dy[:, None] ** 2 + dx**2) / 2)[..., None]
+    impulse = _GAIN * math.sqrt(grid[0] * grid[1])
+    taps = torch.randn(2, *grid, width) * (0.02 + 0.5 * impulse * near / near.norm())
+    taps[0, grid[0] // 2, grid[1] // 2] += impulse
+    return taps
 
 
 class _Cached(NamedTuple):
@@ -37,10 +50,11 @@ class SASS(nn.Module):
         self, width: int, grid: tuple[int, int], pulse_gate: bool = True, kernel: bool = True, sagu_gate: bool = True
     ) -> None:
         super().__init__()
-        self.psi = nn.Parameter(torch.randn(2, *grid, width)) if kernel else None
+        self.psi = nn.Parameter(_initial_taps(grid, width)) if kernel else None
         self.w_g = nn.Parameter(0.02 * torch.randn(width, width)) if pulse_gate else None
         self.b_g = nn.Parameter(torch.zeros(width)) if pulse_gate else None
-        self.w_1 = nn.Parameter(torch.eye(width))
+        # Each gate starts at 1/2. With those and the kernel's gain undone, the layer starts near the identity.
+        self.w_1 = nn.Parameter(torch.eye(width) * 2 ** (pulse_gate + sagu_gate) / (_GAIN if kernel else 1))
         self.w_2 = nn.Parameter(0.02 * torch.randn(width, width)) if sagu_gate else None
         self._cached: _Cached | None = None
 

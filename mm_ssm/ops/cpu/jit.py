@@ -40,6 +40,11 @@ def subroutine(function: Callable[..., Any]) -> Any:
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """A subroutine of an inner loop. LLVM's own limit would leave it a call, with its vectors passed in memory."""
+    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
 @subroutine
 def scratch(rows: int, columns: int) -> np.ndarray:
     """A float32 matrix that starts on a cache line. Numba aligns to half of one."""

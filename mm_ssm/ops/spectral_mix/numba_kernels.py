@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..cpu.jit import kernel, subroutine
+from ..cpu.jit import inlined, kernel
 from ..cpu.simd import interleave, load, separate, splat, sqrt, store, where
 
 LANES = 8
 _PAIRS = 2 * LANES
 
 
-@subroutine
+@inlined
 def _grid(part: int, parts: int, planes: np.ndarray, spectrum: np.ndarray) -> tuple[Any, int, int, int]:
     """This part's channels, and the numbers of channels, images and frequencies."""
     width = len(planes)
@@ -24,19 +24,19 @@ def _grid(part: int, parts: int, planes: np.ndarray, spectrum: np.ndarray) -> tu
     return channels, width, len(spectrum) // width, spectrum.shape[1] // 2
 
 
-@subroutine
+@inlined
 def _load_complex(spectrum: np.ndarray, row: int, k: int) -> Any:
     return separate(load(spectrum, row, 2 * k, _PAIRS))
 
 
-@subroutine
+@inlined
 def _side(K: np.ndarray, d: int, k: int, sign: float) -> Any:
     """a + sign · jb."""
     (a_re, a_im), (b_re, b_im) = _load_complex(K, d, k), _load_complex(K, len(K) // 2 + d, k)
     return a_re - b_im * sign, a_im + b_re * sign
 
 
-@subroutine
+@inlined
 def _over_magnitude(x: Any, re: Any, im: Any) -> Any:
     """x / |z|, or 0 where z is 0."""
     power = re * re + im * im
