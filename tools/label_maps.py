@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from mm_ssm.engine import load_config
 
     cfg = load_config(args.config, args.cfg_options)
-    teacher = load_teacher(args.teacher, args.checkpoint).to(args.device or get_device())
+    teacher = load_teacher(args.teacher, args.checkpoint, args.device or get_device())
     print(write_label_maps(cfg, teacher, args.out, args.size, args.windows, args.batch_size, args.workers))
 
 

@@ -18,15 +18,17 @@ WINDOW_GRID = 7
 WINDOW_CELLS = 3  # a window's side; one cell alone shows too little to classify
 
 
-def load_teacher(teacher: str, checkpoint: str) -> ImageClassifier:
+def load_teacher(teacher: str, checkpoint: str, device: str = 'cpu') -> ImageClassifier:
     """Build a config file or a name in mmpretrain's index, with every weight from a checkpoint that is only data."""
     config = load_config(teacher) if Path(teacher).suffix == '.py' else None
     try:
-        model = get_model(config or ModelHub.get(teacher).config)
+        model = get_model(config or ModelHub.get(teacher).config, device=device)
     except Exception as error:  # the host reports a wrong config with any kind of error
         raise ConfigError(f'{teacher}: {error}') from error
     if not (isinstance(model, ImageClassifier) and model.with_head):
         raise ConfigError(f'{teacher}: is not an ImageClassifier with a head.')
+    if 'pipeline' not in (model._config.get('test_dataloader') or {}).get('dataset', {}):
+        raise ConfigError(f'{teacher}: has no test_dataloader.dataset.pipeline to say how it reads images.')
     loaded = read_checkpoint(find_checkpoint(checkpoint))
     try:
         _load_checkpoint_to_model(model, loaded, strict=True)

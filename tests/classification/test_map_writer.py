@@ -129,6 +129,8 @@ def test_mistakes_are_named_before_anything_is_written(student, cifar):
     for checkpoint, cause in ('swin.pth', 'does not fit'), ('bad.pth', 'bad.pth'):
         with pytest.raises(CheckpointError, match=cause):
             load_teacher('resnet.py', checkpoint)
+    with pytest.raises(ConfigError, match='abacus'):
+        load_teacher('resnet.py', 'resnet.pth', 'abacus')
     with pytest.raises(ConfigError, match='list_models'):
         load_teacher('no-such-model', 'resnet.pth')
     with pytest.raises(LabelMapError, match='fails on images of 2 x 2'):
