@@ -85,7 +85,9 @@ def _type_name(kind: Any, scope: str) -> str:
     package = module.partition('.')[0]
     if package in (scope, 'mm_ssm', 'mmcv'):
         return name
-    registered = (alias for alias, entry in MODELS.module_dict.items() if entry is kind)  # torch's layers, as 'BN'
+    # mmcv registers torch's layers, as 'BN' and so on. Its 'SyncBN' is a subclass of torch's.
+    entries = {**MODELS.module_dict, 'SyncBN': nn.SyncBatchNorm}
+    registered = (alias for alias, entry in entries.items() if entry is kind)
     return next(registered, f'{package if package in HOSTS else module}.{name}')
 
 

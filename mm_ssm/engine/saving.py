@@ -39,7 +39,7 @@ class AtomicCheckpointHook(CheckpointHook):
             for key, value in best.items():
                 runner.message_hub.update_info(key, value)
         if is_main_process():
-            for leftover in folder.glob(PARTIAL.format('*.pth')):
+            for leftover in folder.glob(PARTIAL.format('*')):
                 leftover.unlink()
         super().before_train(runner)
         if runner.iter:

@@ -153,7 +153,7 @@ def test_mmsegs_own_test_script_takes_our_config_and_checkpoint(run, tmp_path):
         ('train', [], ['model.decode_head.num_classes=3'], 'the head has num_classes=3, but the dataset'),
         ('test', ['{run}/work'], ['test_dataloader.dataset.split_seed=1'], 'the model was trained on'),
         ('train', ['--work-dir', '{run}/work'], [], 'of an earlier run'),
-        ('test', ['.'], [], 'holds 0 files named best_'),
+        ('test', ['.'], [], 'holds no checkpoint'),
         ('test', ['{run}/config.py'], [], 'is not a PyTorch checkpoint'),
         ('test', ['{run}/work'], ['model.decode_head.num_classes=3'], "does not fit the config's model"),
         ('test', ['{run}/work', '--out', '{run}/data/masks'], [], 'holds the data'),
@@ -166,11 +166,13 @@ def test_a_mistake_ends_in_one_message(run, tmp_path, monkeypatch, capsys, verb,
     assert error.startswith('error: ') and error.count('\n') == 1 and message in error
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason='--amp works on a GPU')
 def test_the_tool_exits_with_2_and_no_traceback(tmp_path):
     config = mm_ssm.config('geosemba/geosemba-tiny_cpu_busi-96x96.py')
     done = subprocess.run(
-        [sys.executable, TOOLS / 'train.py', config, '--amp'], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, TOOLS / 'train.py', config, '--launcher', 'slurm'],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 2 and 'Traceback' not in done.stderr
-    assert done.stderr.endswith(f'error: {config}: --amp needs a GPU, and torch sees none.\n')
+    assert 'error: --launcher slurm needs SLURM_PROCID' in done.stderr
