@@ -1,8 +1,14 @@
 # Trains from scratch on two CPU cores. The run has no validation, so the test set chooses nothing.
 _base_ = ['../_base_/models/hamsa_cls.py', '../_base_/schedules/cls_adamw.py', '../_base_/cls_runtime.py']
 
-arch = dict(width=64, layers=3, heads=2, ffn_ratio=2, patch_size=4)  # 8 x 8 tokens
-model = dict(backbone=dict(type='PlainHAMSA', arch=arch, img_size=32), head=dict(num_classes=10, in_channels=64))
+model = dict(
+    backbone=dict(
+        type='PlainHAMSA',
+        arch=dict(_delete_=True, width=64, layers=3, heads=2, ffn_ratio=2, patch_size=4),  # 8 x 8 tokens
+        img_size=32,
+    ),
+    head=dict(num_classes=10, in_channels=64),
+)
 
 data_root = 'data/cifar10'
 train_pipeline = [
