@@ -31,6 +31,10 @@ def moved(path):
     return load_config(path, dict(data_root='elsewhere'))
 
 
+def loaders(cfg):
+    return [cfg.train_dataloader, cfg.test_dataloader, *([cfg.val_dataloader] if cfg.val_cfg is not None else [])]
+
+
 def places(node):
     """Every folder or file that a config's section names, other than relative to a data_root."""
     if isinstance(node, dict):
@@ -60,8 +64,8 @@ def test_it_builds_and_its_state_parameters_take_no_weight_decay(path, quiet):
         with torch.device('meta'):
             model = MODELS.build({'data_preprocessor': cfg.get('data_preprocessor'), **cfg.model})
         optimizer = build_optim_wrapper(model, cfg.optim_wrapper).optimizer
-        for stage in 'train', 'val', 'test':
-            dataset = cfg[f'{stage}_dataloader'].dataset
+        for loader in loaders(cfg):
+            dataset = loader.dataset
             while 'dataset' in dataset:
                 dataset = dataset.dataset
             assert known(DATASETS, dataset) and Compose(dataset.pipeline).transforms
@@ -82,9 +86,9 @@ def test_it_builds_and_its_state_parameters_take_no_weight_decay(path, quiet):
 @each()
 def test_one_option_moves_the_data_and_the_test_set_chooses_nothing(path):
     cfg = moved(path)
-    for section in 'train_dataloader', 'val_dataloader', 'test_dataloader':
-        assert {Path(place).parts[0] for place in places(cfg[section])} == {'elsewhere'}
-    assert {Path(place).parts[0] for place in places([cfg.val_evaluator, cfg.test_evaluator])} <= {'elsewhere'}
+    for loader in loaders(cfg):
+        assert {Path(place).parts[0] for place in places(loader)} == {'elsewhere'}
+    assert {Path(place).parts[0] for place in places([cfg.get('val_evaluator'), cfg.test_evaluator])} <= {'elsewhere'}
     if cfg.default_hooks.checkpoint.get('save_best'):
         assert (cfg.val_dataloader.dataset.split, cfg.test_dataloader.dataset.split) == ('val', 'test')
 
