@@ -20,11 +20,13 @@ train_pipeline = [
 test_pipeline = [dict(type='LoadImageFromFile'), dict(type='Resize', scale=32), dict(type='PackInputs')]
 train_dataloader = dict(
     batch_size=64,
+    persistent_workers=False,
     dataset=dict(type='CIFAR10Images', data_root=data_root, split='train', pipeline=train_pipeline),
     sampler=dict(type='DefaultSampler', shuffle=True),
 )
 test_dataloader = dict(
     batch_size=100,
+    persistent_workers=False,
     dataset=dict(type='CIFAR10Images', data_root=data_root, split='test', pipeline=test_pipeline),
     sampler=dict(type='DefaultSampler', shuffle=False),
 )
