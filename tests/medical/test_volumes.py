@@ -209,3 +209,35 @@ def test_volumes_past_the_limit_or_damaged_are_refused(tmp_path):
     ):
         with pytest.raises(DataError, match=cause):
             read_scan(list_inputs(tmp_path / name)[0])
+
+
+@pytest.mark.parametrize('syntax', [pydicom.uid.RLELossless, pydicom.uid.ExplicitVRLittleEndian])
+def test_an_enhanced_multi_frame_file_equals_its_series(tmp_path, syntax):
+    save_series(tmp_path / 'a', chest(0)[0])
+    slices = [pydicom.dcmread(path) for path in sorted(tmp_path.glob('a/*'))]
+    file = pydicom.dcmread(tmp_path / 'a/IM0.dcm')
+    file.set_pixel_data(np.stack([part.pixel_array for part in slices]), 'MONOCHROME2', 16)
+
+    def group(source, **sequences):
+        item = pydicom.Dataset()
+        for sequence, names in sequences.items():
+            setattr(item, sequence, [pydicom.Dataset({source[name].tag: source.pop(name) for name in names.split()})])
+        return item
+
+    file.PerFrameFunctionalGroupsSequence = [group(s, PlanePositionSequence='ImagePositionPatient') for s in slices]
+    shared = dict(PlaneOrientationSequence='ImageOrientationPatient', PixelMeasuresSequence='PixelSpacing')
+    shared['PixelValueTransformationSequence'] = 'RescaleSlope RescaleIntercept'
+    file.SharedFunctionalGroupsSequence = [group(file, **shared)]
+    del file.ImagePositionPatient
+    if syntax.is_compressed:
+        file.compress(syntax)
+    file.save_as(tmp_path / 'b.dcm')
+    series, single = (read_scan(source, Reading(window=[-1000, 200])) for source in list_inputs(tmp_path)[::-1])
+    assert np.array_equal(series.pixels, single.pixels) and np.allclose(series.grid.affine, single.grid.affine)
+
+
+def test_an_x_ray_whose_white_is_0_is_inverted(tmp_path):
+    for name in 'MONOCHROME1', 'MONOCHROME2':
+        save_series(tmp_path / name, chest(0, (20, 24, 1))[0], PhotometricInterpretation=name, Modality='CR')
+    first, second = (read_scan(source).pixels for source in list_inputs(tmp_path))
+    np.testing.assert_allclose(first, 255 - second, atol=1e-3)
