@@ -30,7 +30,7 @@ def count_config(config: str | Path | Config, shape: int | Sequence[int] | None 
         raise ConfigError(f'{cfg.filename}: {type(error).__name__}: {error}') from error
     step = (cfg.model.get('data_preprocessor') or {}).get('pad_size_divisor', 1)
     height, width = (side + -side % step for side in (sides[0], sides[-1]))
-    channels = cfg.model.get('backbone', {}).get('in_channels', 3)
+    channels = cfg.model.get('backbone', cfg.model).get('in_channels', 3)
     try:
         return count_model(model, (1, channels, height, width))
     except Exception as error:
@@ -54,4 +54,4 @@ def _own_shape(cfg: Config, scope: str) -> int | Sequence[int] | None:
             return size if isinstance(size, int) else size[::-1]  # these transforms take (width, height)
     if scope == 'mmdet':
         return DETECTION_SHAPE
-    return (cfg.model.get('data_preprocessor') or {}).get('size') or cfg.model.get('backbone', {}).get('img_size')
+    return (cfg.model.get('data_preprocessor') or {}).get('size') or cfg.model.get('backbone', cfg.model).get('img_size')

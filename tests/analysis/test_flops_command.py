@@ -65,7 +65,7 @@ def test_the_table_names_geosembas_own_operators(capsys):
         ("dict(type='GeoSemba', arch='tiny')", ['--shape', '0'], 'one positive side'),
         ("dict(type='GeoSemba', arch='tiny')", ['--shape', '3', '64', '64'], 'one positive side'),
         ("dict(type='HAMSA', arch='huge')", ['--shape', '64'], 'huge'),
-        ("dict(type='GeoSemba', arch='tiny', in_channels=1)", ['--shape', '64'], 'cannot follow a 3 x 64 x 64 image'),
+        ("dict(type='Conv2d', in_channels=1, out_channels=1, kernel_size=9)", ['--shape', '4'], 'a 1 x 4 x 4 image'),
     ],
 )
 def test_a_mistake_is_one_message(tmp_path, capsys, model, flags, message):

@@ -7,7 +7,7 @@ import pytest
 from tests.dense import small
 
 pytestmark = pytest.mark.slow
-PICTURES = (391895, 522418, 224736, 483108)  # 14 objects of 10 classes, none too small to see at 128 px
+PICTURES = (391895, 522418, 224736, 483108)  # 14 objects of 9 classes, none too small to see at 128 px
 
 
 def test_mask_rcnn_overfits_a_few_coco_images(data_root, tmp_path):
