@@ -25,7 +25,7 @@ define set_up
 	$1/bin/uv pip install --python $1/bin/python -r requirements/torch.txt
 	wheels=$$(PATH="$(abspath $1)/bin:$$PATH" bash requirements/mmcv_wheel.sh $2) && \
 	$1/bin/uv pip install --python $1/bin/python --find-links "$$wheels" --only-binary mmcv --only-binary onedl-mmcv \
-		--overrides requirements/overrides.txt -r requirements/torch.txt -r $2 -e .
+		--compile-bytecode --overrides requirements/overrides.txt -r requirements/torch.txt -r $2 -e .
 	touch $1/ready
 endef
 
@@ -38,7 +38,7 @@ $(FORKS)/ready: $(PINS)
 $(LEGACY)/ready: $(PINS)
 	test -x $(LEGACY)/bin/python || $(CONDA) env create --yes --prefix "$(abspath $(LEGACY))" --file requirements/legacy.yml
 	$(LEGACY)/bin/python -m pip install --quiet $(UV)
-	$(LEGACY)/bin/uv pip install --python $(LEGACY)/bin/python -r requirements/legacy.txt -e .
+	$(LEGACY)/bin/uv pip install --python $(LEGACY)/bin/python --compile-bytecode -r requirements/legacy.txt -e .
 	touch $@
 
 test: $(READY)

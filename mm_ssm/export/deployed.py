@@ -17,7 +17,7 @@ LOADERS = ('LoadImageFromFile', 'LoadAnnotations')
 
 
 class Deployed(nn.Module):
-    """`forward` is what the graph does, and `expected` is what the host does. Both take (batch, H, W, C), colour as RGB.
+    """`forward` is what the graph does, and `expected` what the host does. Both take (batch, H, W, C), colour as RGB.
 
     `shape` is the one size of image that the graph takes, or None for any. `example` is a size that it takes.
     """

@@ -1,8 +1,8 @@
 """SASS in real matrix products, which every ONNX runtime runs fast. Few have ONNX's DFT, and those are slow at it.
 
 One L × L matrix would take 1 GB for a 512 px image, so the transform has Cooley and Tukey's two steps. With
-L = L1 · L2, token n is n1 · L2 + n2 and frequency k is k1 + L1 · k2. The tokens are real, so k1 up to L1 / 2 holds every
-frequency or its negative. All else in SASS is pointwise in k, so the frequencies stay in that order.
+L = L1 · L2, token n is n1 · L2 + n2 and frequency k is k1 + L1 · k2. The tokens are real, so k1 up to L1 / 2 holds
+every frequency or its negative. All else in SASS is pointwise in k, so the frequencies stay in that order.
 """
 
 import functools
