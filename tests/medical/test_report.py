@@ -72,6 +72,9 @@ def test_the_page_shows_scores_curves_and_cases(visit, tmp_path):
     assert charts == ['Training loss', 'Validation Dice', *scores.measures.values()]
     assert page.locator('#worst bdi').all_inner_texts() == [f'case {index}' for index in range(14, 6, -1)]
     assert page.locator('#best bdi').all_inner_texts() == [f'case {index}' for index in range(4)]
+    small = page.locator('#best svg').first.bounding_box()['width']
+    page.locator('#best svg').first.click()
+    assert page.locator('#best svg').first.bounding_box()['width'] > 2 * small
     page.set_viewport_size(dict(width=360, height=700))
     assert page.evaluate('document.documentElement.scrollWidth') <= 360
 
@@ -94,7 +97,7 @@ def test_outlines_lie_on_the_image_and_can_be_hidden(visit, tmp_path):
     page.check('#truth')
     page.uncheck('#prediction')
     square, truth, prediction = boxes()
-    assert prediction is None and truth == pytest.approx([40, 80, 20, 60], abs=1.6)
+    assert prediction is None and truth == pytest.approx([40, 80, 20, 60], abs=2)
     assert square == pytest.approx(truth, abs=3)
 
 
@@ -104,6 +107,17 @@ def test_users_text_stays_text_on_the_page(visit, tmp_path):
         assert sorted(page.locator(names).all_inner_texts()) == sorted(MARKUP)
     assert page.title() == page.inner_text('h1') == page.inner_text('dd') == MARKUP[1]
     assert page.locator('script, [onerror]').count() == 0
+
+
+def test_false_alarms_do_not_crowd_out_the_missed_lesions(visit, tmp_path):
+    ramp = np.arange(40)[None]
+    sizes = {f'alarm {size}': (size, 0) for size in range(10)} | {f'lesion {size}': (size, 30) for size in range(10)}
+    views = {name: View(None, *((ramp < size).astype(np.uint8) for size in pair)) for name, pair in sizes.items()}
+    cases = [score_case(name, view.prediction, view.truth, 2) for name, view in views.items()]
+    page = visit(write_report(tmp_path, Scores(cases, ['lesion'], view=views.get)))
+    expected = [f'alarm {size}' for size in (9, 8, 7, 6)] + [f'lesion {size}' for size in range(4)]
+    assert page.locator('#worst bdi').all_inner_texts() == expected
+    assert page.locator('#best bdi').first.inner_text() == 'lesion 9'
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):

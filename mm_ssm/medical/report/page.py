@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from ..scoring import Scores
+from ..scoring import CaseScore, Scores
 from .charts import loss_chart, spread_chart, validation_chart
 from .curves import read_curves
 from .pictures import colour, draw_case
@@ -15,6 +15,8 @@ from .pictures import colour, draw_case
 WORST, BEST = 8, 4
 # A browser is slow to lay out more rows. The CSV file has them all.
 MAX_ROWS = 2000
+
+Row = tuple[CaseScore, np.ndarray]
 
 
 def render_page(scores: Scores, title: str, run: str | Path | None, facts: Mapping[str, object]) -> str:
@@ -32,10 +34,7 @@ def render_page(scores: Scores, title: str, run: str | Path | None, facts: Mappi
 
     galleries = {}
     if scores.view is not None:
-        # Two empty masks score 100 and show nothing.
-        shown = [row for row in ranked if row[0].marked.any()]
-        best = min(BEST, len(shown) // 2)
-        for heading, rows in (('Worst', shown[: min(WORST, len(shown) - best)]), ('Best', shown[::-1][:best])):
+        for heading, rows in _chosen(ranked).items():
             galleries[heading] = [
                 (case, means, draw_case(scores.view(case.name), len(scores.classes), worst=heading == 'Worst'))
                 for case, means in rows
@@ -57,3 +56,12 @@ def render_page(scores: Scores, title: str, run: str | Path | None, facts: Mappi
         rows=ranked[:MAX_ROWS],
         colour=colour,
     )
+
+
+def _chosen(ranked: list[Row]) -> dict[str, list[Row]]:
+    """The cases to show. Two empty masks show nothing, and false alarms, which all score 0, could fill the page."""
+    alarms = [row for row in ranked if row[0].counts[1].any() and not row[0].counts[2].any()]
+    others = [row for row in ranked if row[0].counts[2].any()]
+    largest = sorted(alarms, key=lambda row: -row[0].counts[1].sum())[: max(WORST // 2, WORST - len(others))]
+    best = min(BEST, (len(others) + bool(alarms)) // 2)
+    return {'Worst': (largest + others[: len(others) - best])[:WORST], 'Best': others[::-1][:best]}

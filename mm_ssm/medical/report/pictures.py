@@ -26,6 +26,7 @@ class Picture(NamedTuple):
     size: tuple[int, int]
     outlines: list[Outline]
     where: str
+    fine: bool  # so many outlines, as of vessels or nuclei, that bold ones would hide the image
 
 
 def colour(kind: str, label: int, classes: int) -> str:
@@ -47,13 +48,14 @@ def draw_case(view: View, classes: int, worst: bool) -> Picture:
     backdrop = Image.fromarray((truth > 0) * np.uint8(70) if image is None else image)
     # The browser enlarges a small image, which keeps the page small.
     backdrop.resize((min(width, backdrop.width), min(height, backdrop.height))).save(file, 'JPEG', quality=85)
-    outlines = []
+    outlines, crossings = [], 0.0  # how many outlines a row of pixels meets
     for kind, labels in (('truth', truth), ('prediction', prediction)):
         step = max(max(labels.shape) // SIDE, 1)
         small = labels[step // 2 :: step, step // 2 :: step] if min(labels.shape) > step else labels
+        crossings += np.count_nonzero(np.diff(small)) / small.shape[0]
         for label in sorted(set(np.unique(small).tolist()) - {0, IGNORE}):
             outlines.append(Outline(kind, colour(kind, label, classes), _path(small == label, width, height)))
-    return Picture(file.getvalue(), (width, height), outlines, where)
+    return Picture(file.getvalue(), (width, height), outlines, where, fine=crossings > 12)
 
 
 def _interest(prediction: np.ndarray, truth: np.ndarray, worst: bool) -> tuple[int, int]:

@@ -66,6 +66,8 @@ def score_predictions(
     notes = list(found.notes)
     if split not in (None, 'all'):
         notes.append(f'The cases are the {split} split of {"the run" if run else "the dataset"}.')
+    elif split is None and found.pairs[0].source:
+        notes.append("These are all of the dataset's cases. To leave out those that a model saw, give --run RUN.")
     if found.unmatched:
         notes.append(
             f'Predictions of other cases, not scored: {len(found.unmatched)}, such as {found.unmatched[0].name}.'

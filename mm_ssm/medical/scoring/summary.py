@@ -10,7 +10,7 @@ import numpy as np
 from ..scores import overlap_measures
 from .case import EMPTY_RULE, MEASURES, TOLERANCE, CaseScore
 
-RESAMPLES, AT_ONCE = 2000, 100
+RESAMPLES, AT_ONCE = 2000, 50
 
 
 class View(NamedTuple):
