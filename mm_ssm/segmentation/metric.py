@@ -11,9 +11,8 @@ import numpy as np
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 from mmengine.registry import METRICS
-from PIL import Image
 
-from mm_ssm.medical import DataError, Reading, Source, overlap_counts, read_scan
+from mm_ssm.medical import DataError, Reading, Scan, Source, is_prediction, overlap_counts, read_scan
 from mm_ssm.medical.report import check_report_folder, write_report
 from mm_ssm.medical.scoring import CaseScore, Scores, score_case
 from mm_ssm.medical.scoring.case import MEASURES, TOLERANCE, check_tolerance
@@ -150,9 +149,10 @@ class MedicalSegMetric(BaseMetric):
             raise DataError(f'{folder}: holds the data, which predictions could overwrite. Choose another folder.')
         if self._saved.setdefault(target, image) != image:
             raise DataError(f'{target}: would hold the predictions of both {self._saved[target]} and {image}.')
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and not is_prediction(target):
+            raise DataError(f'{target}: is no prediction of mm-ssm, so it is kept. Move it, or choose another folder.')
         if prediction.ndim == 3:
             scan = read_scan(Source(stem, info['case_files']), Reading(**self.dataset_meta['reading']))
-            scan.write_labels(target, prediction)
         else:
-            Image.fromarray(prediction.astype(np.uint8)).save(target)
+            scan = Scan(prediction[None, ..., None], None, None, Reading())
+        scan.write_labels(target, prediction)

@@ -199,7 +199,7 @@ def test_mistaken_arguments_get_one_message(score, phantoms, tmp_path):
 def test_no_patient_field_reaches_any_output(capsys, tmp_path):
     labels = np.zeros((4, 16, 16), np.uint8)
     labels[1:3, 4:10, 4:12] = 1
-    series, folder = pydicom.uid.generate_uid(), tmp_path / 'data/images/scan'
+    series, folder = pydicom.uid.generate_uid(), tmp_path / 'data/images/case7'
     folder.mkdir(parents=True)
     for index, pixels in enumerate(labels):
         file = pydicom.Dataset()
@@ -210,8 +210,8 @@ def test_no_patient_field_reaches_any_output(capsys, tmp_path):
         file.set_pixel_data(pixels * np.uint16(900), 'MONOCHROME2', 16)
         file.save_as(folder / f'{index}.dcm', enforce_file_format=True)
     scan = read_scan(*list_inputs(folder, Reading(volume=True)))
-    scan.write_labels(tmp_path / 'data/masks/scan.nii.gz', labels)
-    scan.write_labels(tmp_path / 'pred/scan.nii.gz', np.roll(labels, 2, axis=2))
+    scan.write_labels(tmp_path / 'data/masks/case7.nii.gz', labels)
+    scan.write_labels(tmp_path / 'pred/case7.nii.gz', np.roll(labels, 2, axis=2))
 
     assert main(['score', str(tmp_path / 'pred'), str(tmp_path / 'data'), '--out', str(tmp_path / 'out')]) == 0
     page, table = ((tmp_path / 'out' / name).read_text() for name in ('report.html', 'scores.csv'))

@@ -97,6 +97,11 @@ def test_a_resized_truth_is_an_error():
 def test_predictions_are_saved_but_never_over_the_data_or_each_other(tmp_path):
     evaluate([('x/a.jpg', [0, 1], [1, 1])], output_dir=str(tmp_path))
     assert np.array_equal(Image.open(tmp_path / 'a.png'), [[0, 1]])
+    evaluate([('x/a.jpg', [1, 1], [1, 1])], output_dir=str(tmp_path))
+    assert np.array_equal(Image.open(tmp_path / 'a.png'), [[1, 1]])
+    Image.new('L', (2, 1)).save(tmp_path / 'mine.png')
+    with pytest.raises(DataError, match='mine.png: is no prediction'):
+        evaluate([('x/mine.jpg', [0, 1], [1, 1])], output_dir=str(tmp_path))
     with pytest.raises(DataError, match='holds the data'):
         evaluate([(tmp_path / 'a.png', [0], [0])], output_dir=str(tmp_path))
     with pytest.raises(DataError, match='both x/a.png and y/a.png'):
