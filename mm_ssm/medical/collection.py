@@ -161,7 +161,7 @@ def open_collection(
     if reasons:
         notes.append(f'A split keeps cases together by {" and by ".join(reasons)}.')
     prefix = None if image_dir is None else dict(img_path=str(image_dir), seg_map_path=str(mask_dir))
-    options = dict(mask_values=mask_values, window=window, slice_axis=slice_axis, group_by=group_by)
+    options: dict[str, Any] = dict(mask_values=mask_values, window=window, slice_axis=slice_axis, group_by=group_by)
     options |= dict(mask_frame=mask_frame, data_prefix=prefix)
     found = Collection(
         root, listing.layout.name, cases, names, encoding, reading, facts, duplicates, groups, turns, notes, options

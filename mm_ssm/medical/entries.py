@@ -22,6 +22,7 @@ class Entry:
     role: str | None = None  # by its folders
     split: str | None = None
     place: tuple[str, ...] = ()  # the folders that say more than a role or a split
+    role_folder: str | None = None
     channel_names: tuple[str, ...] = ()
 
     @property
@@ -45,15 +46,27 @@ def list_entries(root: Path) -> tuple[list[Entry], Layout]:
     ] or files
     # A folder that holds everything tells nothing apart, though it be called BUSI_with_GT.
     shared = len(_shared({folders for folders, _ in files}))
-    entries = []
-    for folders, path in files:
-        meanings = [folder_meaning(name, layout) for name in folders]
-        roles = {role for role, _, _ in meanings[shared:]}
-        role = 'mask' if 'mask' in roles else 'image' if 'image' in roles else None
-        split = next((split for _, split, _ in meanings[shared:] if split), None)
-        place = tuple(name for name, meaning in zip(folders, meanings, strict=True) if meaning[2])
-        entries.append(Entry(((path,),), folders, stem_of(path), role, split, place))
-    return entries, layout
+    meanings = {folders: _read_folders(folders, shared, layout) for folders in {folders for folders, _ in files}}
+    return [Entry(((path,),), folders, stem_of(path), *meanings[folders]) for folders, path in files], layout
+
+
+def _read_folders(
+    folders: tuple[str, ...], shared: int, layout: Layout
+) -> tuple[str | None, str | None, tuple[str, ...], str | None]:
+    """An entry's role, split, place and role folder. In `ct/images` and `images/ct`, `ct` is a place."""
+    meanings = [(name, *folder_meaning(name, layout)) for name in folders]
+    own = meanings[shared:]
+    roles = sorted(
+        ((name, role) for name, role, _, _ in own if role),
+        key=lambda found: (found[1] != 'mask', not re.search('im(g|ag)', found[0], re.IGNORECASE)),
+    )
+    role_folder, role = roles[0] if roles else (None, None)
+    place = tuple(
+        name
+        for depth, (name, _, split, more) in enumerate(meanings)
+        if more or not (split or name == role_folder or depth < shared)
+    )
+    return role, next((split for _, _, split, _ in own if split), None), place, role_folder
 
 
 def _shared(paths: set[tuple[str, ...]]) -> tuple[str, ...]:
@@ -76,6 +89,8 @@ def sort_roles(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], bool
     for entry in entries:
         hinted = entry.role == 'mask' or MASK_PREFIX.search(entry.stem)
         (masks if MASK_SUFFIX.search(entry.stem) or (hinted and entry.stem not in owners) else images).append(entry)
+    if {mask.folders for mask in masks} <= {image.folders for image in images}:  # then no folder has a role
+        images, masks = ([replace(entry, place=entry.folders) for entry in role] for role in (images, masks))
     return images, masks, False
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from .entries import Entry, join_series, list_entries, sort_roles, to_sources
 from .errors import DataError, raise_problems
 from .files import EXTENSIONS, Source, is_nifti
-from .layouts import Layout, folder_meaning, recognise
+from .layouts import OWN_LAYOUT, Layout, folder_meaning, recognise
 from .matching import Matcher
 
 NAME_THEM = 'Name the two folders with --images and --masks, or data_prefix=dict(img_path=..., seg_map_path=...).'
@@ -105,17 +105,16 @@ def _sort_files(
         for role in images, masks:
             _check_one_folder(root, role)
         several = len({mask.split for mask in masks}) > 1
-        images = [replace(image, folders=_without_roles(image.folders, layout, several)) for image in images]
+        images = [_without_role(image, several) for image in images]
     return images, masks, layout, notes
 
 
-def _without_roles(folders: tuple[str, ...], layout: Layout, with_split: bool) -> tuple[str, ...]:
-    """`Training_Input` becomes `train` where that tells cases apart."""
-    meanings = [folder_meaning(name, layout) for name in folders]
-    meanings = [(role, split if with_split else None, more) for role, split, more in meanings]
-    return tuple(
-        filter(None, (split if role else name for name, (role, split, _) in zip(folders, meanings, strict=True)))
-    )
+def _without_role(image: Entry, with_split: bool) -> Entry:
+    """Drop the image folder from a name. `Training_Input` becomes `train` where that tells cases apart."""
+    at = image.folders.index(image.role_folder)
+    others = image.folders[:at] + image.folders[at + 1 :]
+    says_split = with_split and image.split and folder_meaning(image.folders[at], OWN_LAYOUT)[1]
+    return replace(image, folders=(*others[:at], str(image.split), *others[at:]) if says_split else others)
 
 
 def _check_one_folder(root: Path, entries: Sequence[Entry]) -> None:

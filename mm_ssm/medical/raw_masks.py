@@ -57,7 +57,8 @@ def read_mask(path: Path, slice_axis: str = 'axial') -> RawMask:
         raise DataError(f'{path}: a mask cannot be DICOM. Export it as NIfTI or PNG.')
 
     decoded = decode(path)
-    picture, palette = decoded.content, {}
+    picture = decoded.content
+    palette: dict[int, int] = {}
     if isinstance(picture, np.ndarray) or picture.mode.startswith(('I', 'F')):
         values = _read_deep(path, np.asarray(picture))
     elif picture.mode == 'P':

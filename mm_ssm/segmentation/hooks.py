@@ -42,7 +42,7 @@ class MedicalSegCheckHook(Hook):
             if outputs != len(classes):
                 raise ValueError(f'the head has num_classes={outputs}, but the dataset has the classes {classes}')
             self.trained_on.update(dataset.checksums())
-            if runner.rank == 0:
+            if runner.rank == 0 and runner.iter == 0:  # a resumed run keeps its record
                 name = 'split.json' if len(datasets) == 1 else f'split_{number}.json'
                 save_split(Path(runner.work_dir, name), dataset.collection, dataset.sides())
         self.trained_with = datasets[0].collection.reading if len(datasets) == 1 else None

@@ -34,5 +34,5 @@ def map_from_disk(cases: Iterable[Arrays]) -> list[Arrays]:
                 file.write(bytes(-array.nbytes % ALIGNMENT))
         file.flush()
         mapped = np.memmap(file, mode='r')
-    arrays = [np.ndarray(shape, dtype, mapped, offset) for shape, dtype, offset in places]
+    arrays: list[np.ndarray] = [np.ndarray(shape, dtype, mapped, offset) for shape, dtype, offset in places]
     return list(zip(arrays[::2], arrays[1::2], strict=True))
