@@ -15,7 +15,7 @@ BLUE = '#2166ac'
 def loss_chart(loss: Curve) -> bytes:
     axes = _axes('Iteration', 'Training loss', width=5.4)
     axes.plot(*zip(*loss, strict=True), color=BLUE, marker='.' if len(loss) < 30 else '')
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    _count_from_zero(axes)
     return _svg(axes)
 
 
@@ -28,7 +28,7 @@ def validation_chart(curves: dict[str, Curve]) -> bytes:
             drawn.append(curve)
     if len(drawn) > 1:
         axes.legend(frameon=False)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    _count_from_zero(axes)
     return _svg(axes)
 
 
@@ -43,8 +43,13 @@ def spread_chart(values: np.ndarray, heading: str, percent: bool) -> bytes:
     return _svg(axes)
 
 
+def _count_from_zero(axes: Axes) -> None:
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
 def _axes(x_label: str, y_label: str, width: float) -> Axes:
-    axes = Figure(figsize=(width, 2.7)).add_axes((0.65 / width, 0.18, 1 - 0.85 / width, 0.71))
+    axes = Figure(figsize=(width, 2.7)).add_axes((0.17, 0.18, 0.79, 0.71))
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[['top', 'right']].set_visible(False)
     return axes
