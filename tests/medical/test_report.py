@@ -163,6 +163,11 @@ def test_a_resumed_run_has_one_curve(tmp_path):
     assert read_curves(tmp_path) == ([(10, 3), (20, 2), (30, 1)], {'Dice': [(10, 5), (33, 7)]})
 
 
+def test_a_validation_before_the_first_logged_loss_is_kept(tmp_path):
+    log(tmp_path, '1', dict(Dice=4, step=8), dict(loss=2, step=10), dict(Dice=0, step=16))
+    assert read_curves(tmp_path)[1] == {'Dice': [(8, 4), (16, 0)]}
+
+
 def test_a_volume_is_shown_at_its_telling_slice_in_true_proportions():
     prediction, truth = np.zeros((2, 5, 20, 20), np.uint8)
     prediction[1, 2:18] = truth[1, 2:18] = truth[3, 5:9] = 1

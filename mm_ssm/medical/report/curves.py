@@ -12,11 +12,13 @@ def read_curves(run: Path) -> tuple[Curve, dict[str, Curve]]:
     curves: dict[str, Curve] = {}
     for path in sorted(run.glob('*/vis_data/scalars.json')):
         launch = list(_points(path))
-        if launch:
-            start = launch[0][1]
-            curves = {name: [point for point in curve if point[0] < start] for name, curve in curves.items()}
+        start = next((iteration for name, iteration, _ in launch if name == 'loss'), None)
+        if start is None:  # it only validated
+            continue
+        curves = {name: [point for point in curve if point[0] < start] for name, curve in curves.items()}
+        reached = max((curve[-1][0] for curve in curves.values() if curve), default=0)
         for name, iteration, value in launch:
-            curves.setdefault(name, []).append((iteration, value))
+            curves.setdefault(name, []).append((max(iteration, reached), value))
     return curves.pop('loss', []), {name: curve for name, curve in curves.items() if curve}
 
 
@@ -30,7 +32,7 @@ def _points(path: Path) -> Iterator[tuple[str, int, float]]:
         if 'loss' in record:
             iteration = record['step']
             yield 'loss', iteration, record['loss']
-        elif iteration:
+        else:
             # A validation's step may count epochs. It then stands at the last iteration that was logged.
             for name, value in record.items():
                 if name.rpartition('/')[2] in ('Dice', 'lesion_Dice', 'mDice'):
