@@ -142,7 +142,13 @@ def test_dataset_json_names_the_classes_even_those_that_no_mask_has(tmp_path, la
 
 @pytest.mark.parametrize(
     ('folder', 'mask', 'suffix'),
-    [('images/p1', 'masks/p1', '.dcm'), ('p1/DICOM', 'p1/mask', ''), ('p1', 'p1/liver_seg', '.IMA')],
+    [
+        ('images/p1', 'masks/p1', '.dcm'),
+        ('images/scan', 'masks/scan', ''),
+        ('scans/CT_001', 'gt/CT_001', ''),
+        ('p1/DICOM', 'p1/mask', ''),
+        ('p1', 'p1/liver_seg', '.IMA'),
+    ],
 )
 def test_a_dicom_series_equals_its_nifti_and_gives_away_no_patient(tmp_path, folder, mask, suffix):
     voxels, labels = chest(0)
