@@ -10,8 +10,8 @@ READY := $(VENV)/ready
 PINS := $(wildcard requirements/*.txt requirements/*.yml) setup.py
 UV := uv==0.9.5
 # The tests' models are too small to gain from threads, so each core runs files of its own.
-PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
-ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+pytest = OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PATH="$(abspath $1)/bin:$$PATH" \
+	$1/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 .PHONY: setup test test-forks test-legacy test-slow lint demo
 
@@ -42,13 +42,13 @@ $(LEGACY)/ready: $(PINS)
 	touch $@
 
 test: $(READY)
-	$(ONE_THREAD) $(BIN)/python $(PYTEST)
+	$(call pytest,$(VENV))
 
 test-forks: $(FORKS)/ready
-	$(ONE_THREAD) $(FORKS)/bin/python $(PYTEST)
+	$(call pytest,$(FORKS))
 
 test-legacy: $(LEGACY)/ready
-	$(ONE_THREAD) $(LEGACY)/bin/python $(PYTEST)
+	$(call pytest,$(LEGACY))
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow $(ARGS)

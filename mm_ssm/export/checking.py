@@ -30,7 +30,10 @@ class Agreement:
 def start_session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
-    return onnxruntime.InferenceSession(graph, options, providers=['CPUExecutionProvider'])
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=['CPUExecutionProvider'])
+    except Exception as error:  # its errors have no class in common
+        raise ExportError(f'onnxruntime {onnxruntime.__version__} refuses the graph: {error}') from error
 
 
 def check(graph: bytes, deployed: Deployed, images: Iterable[np.ndarray]) -> Agreement:

@@ -3,7 +3,7 @@
 The tracer records each op as one node of the domain `mm_ssm`, and `expand` puts these definitions in its place.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import onnx
 import onnx.inliner
@@ -162,11 +162,17 @@ AffinityAggregate (query, key, remap, value, keep) => (out) {
 }"""
 
 
-def _scan_node(graph: Any, u: Any, delta: Any, A: Any, B: Any, C: Any, *options: Any) -> tuple[Any, ...]:
+class Graph(Protocol):
+    """torch 2.1 wants the first argument's annotation to be a class, which `Any` is not in Python 3.10."""
+
+    def op(self, name: str, *inputs: Any) -> Any: ...
+
+
+def _scan_node(graph: Graph, u: Any, delta: Any, A: Any, B: Any, C: Any, *options: Any) -> tuple[Any, ...]:
     return graph.op(f'{DOMAIN}::SelectiveScan', u, delta, A, B, C).setType(u.type()), None
 
 
-def _affinity_node(graph: Any, query: Any, key: Any, remap: Any, value: Any, keep: Any, backend: Any) -> Any:
+def _affinity_node(graph: Graph, query: Any, key: Any, remap: Any, value: Any, keep: Any, backend: Any) -> Any:
     return graph.op(f'{DOMAIN}::AffinityAggregate', query, key, remap, value, keep).setType(query.type()), None, None
 
 

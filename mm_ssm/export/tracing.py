@@ -54,15 +54,27 @@ def trace(
             dynamic_axes=axes,
             opset_version=OPSET,
         )
-    return expand(_share_constants(onnx.load_from_string(file.getvalue())))
+    model = onnx.load_from_string(file.getvalue())
+    _narrow_fill_values(model.graph)
+    _share_constants(model.graph)
+    return expand(model)
 
 
-def _share_constants(model: onnx.ModelProto) -> onnx.ModelProto:
+def _narrow_fill_values(graph: onnx.GraphProto) -> None:
+    """torch 2.1 writes a Python float in `torch.where` as a float64, beside a float32 tensor."""
+    choices = {name for node in graph.node if node.op_type == 'Where' for name in node.input}
+    for node in graph.node:
+        if node.op_type == 'Constant' and node.output[0] in choices:
+            value = node.attribute[0].t
+            if value.data_type == onnx.TensorProto.DOUBLE:
+                value.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(value).astype('f')))
+
+
+def _share_constants(graph: onnx.GraphProto) -> None:
     """The tracer copies a constant for each use, and all the blocks of a stage use the same Fourier matrices."""
     names: dict[bytes, str] = {}
-    for node in model.graph.node:
+    for node in graph.node:
         if node.op_type == 'Constant' and len(node.attribute[0].t.raw_data) > 1024:
             first = names.setdefault(node.attribute[0].t.SerializeToString(), node.output[0])
             if first != node.output[0]:
                 node.CopyFrom(onnx.helper.make_node('Identity', [first], list(node.output)))
-    return model

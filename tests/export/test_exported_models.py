@@ -54,7 +54,7 @@ def classifier(steps, backbone, head='HAMSAClsHead', width=16, **model):
 UPERNET = dict(type='UPerHead', in_channels=PYRAMID['widths'], channels=8, num_classes=5)
 UPERNET |= dict(in_index=[0, 1, 2, 3], norm_cfg=dict(type='SyncBN'))
 ONE_CHANNEL = dict(type='FCNHead', in_channels=16, channels=4, num_classes=2, out_channels=1, threshold=0.5)
-WINDOWS = dict(type='SlidingEncoderDecoder', test_cfg=dict(mode='slide', crop_size=(32, 40), stride=(24, 30)))
+WINDOWS = dict(test_cfg=dict(mode='slide', crop_size=(32, 40), stride=(24, 30)))
 POOL = dict(type='GlobalAveragePooling')
 CASES = {
     'geosemba': (segmentor([RESIZE]), None),
@@ -130,6 +130,7 @@ def test_every_kind_of_model_matches_on_real_images(name, tmp_path, data_root, s
 def test_a_volume_is_one_batch(tmp_path, data_root, session):
     reading, grey = Reading(volume=True, deep=True), dict(mean=[100.0], std=[60.0])
     settings = segmentor([RESIZE], dict(GEOSEMBA, in_channels=1), None, grey, dict(color_type='grayscale'))
+    settings['model']['type'] = 'BatchedEncoderDecoder'
     checkpoint = save(tmp_path / 'model.pth', settings, reading)
     volume = sorted((data_root / 'hippocampus/imagesTr').glob('h*'))[0]
     done = export_onnx(checkpoint, tmp_path / 'model.onnx', images=volume)
