@@ -9,6 +9,8 @@ from .errors import ConfigError
 from .folders import find_checkpoint, latest_checkpoint
 from .hosts import Host
 
+FLIPS = [dict(type='RandomFlip', prob=1.0), dict(type='RandomFlip', prob=0.0)]
+
 
 @dataclass(frozen=True)
 class TrainOptions:
@@ -113,13 +115,17 @@ def _augment(cfg: Config, host: Host) -> None:
     dataset = cfg.test_dataloader.dataset
     while 'dataset' in dataset:
         dataset = dataset.dataset
-    if cfg.get('tta_pipeline'):
+    if cfg.get('tta_pipeline') and not (dataset.get('type') == 'MedicalSegDataset' and _only_flips(cfg.tta_pipeline)):
         dataset.pipeline = cfg.tta_pipeline
     else:
         # The truth is loaded after the flip, since predictions are flipped back.
         truth = [step for step in dataset.pipeline if host.scope == 'mmseg' and step['type'] == 'LoadAnnotations']
         *steps, pack = [step for step in dataset.pipeline if step not in truth]
-        flips = [dict(type='RandomFlip', prob=1.0), dict(type='RandomFlip', prob=0.0)]
-        branches = [flips, *([step] for step in truth), [{**pack, **host.tta_packing}]]
+        branches = [FLIPS, *([step] for step in truth), [{**pack, **host.tta_packing}]]
         dataset.pipeline = [*steps, dict(type='TestTimeAug', transforms=branches)]
     cfg.model = {**tta_model, 'module': cfg.model}
+
+
+def _only_flips(pipeline: list[dict]) -> bool:
+    """Whether this is the medical configs' own, which goes stale in a child config that changes the test size."""
+    return pipeline[-1].get('transforms') == [FLIPS, [dict(type='LoadAnnotations')], [dict(type='PackSegInputs')]]

@@ -33,17 +33,21 @@ class AtomicCheckpointHook(CheckpointHook):
     last_ckpt: Any
 
     def before_train(self, runner: Runner) -> None:
-        folder = output_folder(runner)
-        if runner._resume:
-            best = on_main_rank(lambda: _settle_best(folder, runner.message_hub.runtime_info))
-            for key, value in best.items():
-                runner.message_hub.update_info(key, value)
+        folder, hub = output_folder(runner), runner.message_hub
+        records = on_main_rank(lambda: _settle_best(folder, hub.runtime_info)) if runner._resume else {}
+        hub.update_info_dict(records)
         if is_main_process():
             for leftover in folder.glob(PARTIAL.format('*')):
                 leftover.unlink()
         super().before_train(runner)
         if runner.iter:
-            self.last_ckpt = runner.message_hub.get_info('last_ckpt')
+            self.last_ckpt = hub.get_info('last_ckpt')
+        if records:
+            together(partial(self._save_as_it_stands, runner))
+
+    def _save_as_it_stands(self, runner: Runner) -> None:
+        step = runner.epoch if self.by_epoch else runner.iter
+        self._save_checkpoint_with_step(runner, step, dict(epoch=runner.epoch, iter=runner.iter))
 
     def _save_checkpoint(self, runner: Runner) -> None:
         together(partial(super()._save_checkpoint, runner))
@@ -85,9 +89,8 @@ class AtomicCheckpointHook(CheckpointHook):
                 f'{runner.cfg.filename}: save_best={missing[0]!r} is none of the metrics: {", ".join(metrics)}.'
             )
         if self.last_ckpt is None and self.interval > 0:  # a best checkpoint alone cannot be resumed
-            step = runner.epoch if self.by_epoch else runner.iter
             runner.message_hub.pop_info('last_validated')  # not until the best one is there too
-            self._save_checkpoint_with_step(runner, step, dict(epoch=runner.epoch, iter=runner.iter))
+            self._save_as_it_stands(runner)
             runner.message_hub.update_info('last_validated', runner.iter)
         backend, late = self.file_backend, _LateRemoval()
         if isinstance(backend, LocalBackend):

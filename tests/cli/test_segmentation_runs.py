@@ -15,6 +15,8 @@ from PIL import Image
 
 import mm_ssm
 from mm_ssm.cli import main
+from mm_ssm.engine import TestOptions, load_config
+from mm_ssm.engine.hosts import choose_host
 from mm_ssm.medical import open_collection, overlap_counts, summarise
 from mm_ssm.medical.phantoms import write_phantoms
 from tests.isolation import forget_runs
@@ -73,6 +75,12 @@ def test_the_tool_prints_the_dice_of_the_masks_that_it_saves(run, tmp_path):
 def test_tta_averages_with_the_flip_turned_back(run, tmp_path):
     plain, flipped = scores(run, tmp_path)['lesion_Dice'], scores(run, tmp_path, '--tta')['lesion_Dice']
     assert flipped != plain and flipped > plain - 5
+
+
+def test_tta_follows_a_child_configs_test_size(run):
+    cfg = load_config(run / 'config.py')
+    TestOptions(str(run / 'work'), tta=True).apply(cfg, choose_host(cfg))
+    assert cfg.test_dataloader.dataset.pipeline[1]['scale'] == (48, 48)
 
 
 def test_resume_goes_on_from_the_last_epoch(run, tmp_path):
