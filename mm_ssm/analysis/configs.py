@@ -54,4 +54,5 @@ def _own_shape(cfg: Config, scope: str) -> int | Sequence[int] | None:
             return size if isinstance(size, int) else size[::-1]  # these transforms take (width, height)
     if scope == 'mmdet':
         return DETECTION_SHAPE
-    return (cfg.model.get('data_preprocessor') or {}).get('size') or cfg.model.get('backbone', cfg.model).get('img_size')
+    padded_to = (cfg.model.get('data_preprocessor') or {}).get('size')
+    return padded_to or cfg.model.get('backbone', cfg.model).get('img_size')

@@ -35,6 +35,15 @@ def test_no_config_seems_to_load_weights_and_each_says_how_to(path):
     assert backbone.init_cfg == dict(type='Pretrained', checkpoint='mine.pth')
 
 
+@pytest.mark.parametrize('path', CONFIGS, ids=lambda path: path.stem)
+def test_necks_and_heads_name_the_backbones_widths(path):
+    model = load_config(path).model
+    with torch.device('meta'):
+        widths = build(model.backbone, 'mmengine').out_channels
+    assert (model.get('neck') or model.decode_head).in_channels == widths
+    assert 'auxiliary_head' not in model or model.auxiliary_head.in_channels == widths[2]
+
+
 @pytest.mark.parametrize('name', ['upernet', 'retinanet'])
 def test_the_advised_options_load_a_classifiers_weights(name, tmp_path):
     source = build(dict(type='HAMSA', arch=small.ARCH, img_size=64, out_indices=(3,)), 'mmengine').state_dict()
