@@ -9,6 +9,7 @@ visualizer = dict(type='UniversalVisualizer', vis_backends=[dict(type='LocalVisB
 val_cfg = dict(type='ValLoop')
 test_cfg = dict(type='TestLoop')
 default_hooks = dict(
+    classes=dict(type='SameClassesHook'),
     visualization=dict(type='VisualizationHook', enable=False),  # for --show-dir in mmpretrain's own test.py
     logger=dict(type='LoggerHook', interval=100),
     # These datasets have no validation set but the test set, so no best checkpoint is chosen: test the last one.

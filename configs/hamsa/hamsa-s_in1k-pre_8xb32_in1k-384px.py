@@ -1,7 +1,7 @@
 # The recipe starts from ImageNet weights. None are published, so it stops unless you pass your own:
 #   --cfg-options load_from=FILE
 
-# A fine-tune of the 224 px classifier. The supplement names it and gives no settings, so these are ours.
+# A fine-tune of the 224 px classifier. The supplement names this size and gives no recipe, so this one is ours.
 _base_ = [
     '../_base_/models/hamsa_cls.py',
     '../_base_/datasets/imagenet.py',

@@ -8,7 +8,7 @@ import mm_ssm.engine
 
 from .cifar import CIFAR10Images, CIFAR100Images
 from .head import HAMSAClsHead, TokenLabelingHead
-from .hooks import RequireWeightsHook
+from .hooks import RequireWeightsHook, SameClassesHook
 from .map_writer import write_label_maps
 from .teacher import load_teacher
 from .token_labeling import TokenLabelingClassifier
@@ -19,6 +19,7 @@ __all__ = [
     'CIFAR100Images',
     'HAMSAClsHead',
     'RequireWeightsHook',
+    'SameClassesHook',
     'TokenLabelingClassifier',
     'TokenLabelingHead',
     'WithLabelMap',

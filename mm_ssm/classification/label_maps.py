@@ -19,6 +19,10 @@ LAST_HALF_ID = 2048  # fp16 holds every integer up to here
 class LabelMapError(RunError):
     """A label map is missing or malformed, or does not belong to this model."""
 
+    def __init__(self, message: str) -> None:
+        # torch raises a loader worker's error anew, with that worker's whole traceback as the message.
+        super().__init__(message.rpartition(f'{type(self).__name__}: ')[2].rstrip())
+
 
 def map_path(folder: str | Path, image: str) -> Path:
     return Path(folder, Path(image).absolute().parent.name, f'{Path(image).stem}.pt')

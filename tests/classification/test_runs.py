@@ -1,6 +1,8 @@
 """The shipped recipes, with a tiny backbone, through our scripts and mmpretrain's."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +14,7 @@ import torch
 from mmpretrain import ImageClassificationInferencer
 
 from mm_ssm.engine import load_config, load_model, read_checkpoint
-from tests.classification.helpers import TINY, script, shrink
+from tests.classification.helpers import TINY, TOOLS, script, shrink
 
 HOST_TOOLS = Path(mmpretrain.__file__).parent / '.mim' / 'tools'
 DATA = ('--cfg-options', 'data_root=cifar')
@@ -78,6 +80,25 @@ def test_a_fine_tune_never_starts_from_scratch_unasked(cifar, capsys, name):
         assert script('train.py', config, '--work-dir', 'a', *DATA, *init_cfg, *few) == 0
         scratch = 'default_hooks.weights.allow_scratch=True'
         assert script('train.py', config, '--work-dir', 'b', *DATA, scratch, *few) == 0
+
+
+def test_the_manuals_own_folders_train_and_never_score_shifted_labels(cifar, capsys):
+    manual = (TOOLS.parent / 'docs/classification.md').read_text(encoding='utf-8')
+    Path('mine.py').write_text(re.search(r'```python\n(_base_ = \[__import__.*?)```', manual, re.DOTALL)[1])
+    (cifar / 'test').rename(cifar / 'val')
+    options = {f'model.backbone.arch.{key}': value for key, value in dict(TINY, _delete_=True).items()}
+    options |= {f'{split}_dataloader.num_workers': 0 for split in ('train', 'val', 'test')}
+    options |= {'model.head.in_channels': 16, 'model.head.num_classes': 10, 'train_cfg.max_epochs': 1}
+    options |= {'train_dataloader.dataset.indices': 2, 'default_hooks.weights.allow_scratch': True}
+    flags = [*DATA, *(f'{key}={value}' for key, value in options.items())]
+    assert script('train.py', 'mine.py', *flags) == 0
+
+    shutil.rmtree(cifar / 'val/truck')  # the last class, which moves no other
+    assert script('test.py', 'mine.py', 'work_dirs/mine', *flags) == 0
+    shutil.rmtree(cifar / 'val/bird')
+    for command in ('train.py', 'mine.py', '--work-dir', 'again'), ('test.py', 'mine.py', 'work_dirs/mine'):
+        assert script(*command, *flags) == 2
+        assert "'cat' is class 3 of 10 in training, but 2 of 8" in capsys.readouterr().err
 
 
 def test_mmpretrains_scripts_run_our_config(cifar):
