@@ -65,7 +65,8 @@ def peak_bytes(step: Step, device: str) -> int:
         return torch.cuda.max_memory_allocated() - before
     with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
         step()
-    events = sorted((e for e in profile.kineto_results.events() if e.name() == '[memory]'), key=lambda e: e.start_ns())
+    events = [event for event in profile.kineto_results.events() if event.name() == '[memory]']
+    events.sort(key=lambda event: event.start_ns() if hasattr(event, 'start_ns') else event.start_us())  # torch 2.1
     tracemalloc.start()
     step()
     outside_torch = tracemalloc.get_traced_memory()[1]

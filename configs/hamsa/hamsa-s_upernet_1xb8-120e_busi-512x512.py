@@ -10,6 +10,7 @@ _base_ = [
 ]
 
 model = dict(
+    data_preprocessor=dict(type='MedicalDataPreProcessor'),
     decode_head=dict(num_classes=2, loss_decode=dict(type='DiceBCELoss')),
     auxiliary_head=dict(num_classes=2, loss_decode=dict(type='DiceBCELoss')),
 )

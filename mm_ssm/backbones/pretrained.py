@@ -6,14 +6,14 @@ import torch
 from mmengine.logging import print_log
 from torch import Tensor
 
-from ..engine.checkpoints import read_checkpoint
-from ..engine.errors import CheckpointError
+from ..engine import CheckpointError, find_checkpoint, read_checkpoint
 from ..layers import SASS
 
 
 def load_pretrained(backbone: Any, checkpoint: str, prefix: str | None = None, map_location: str = 'cpu') -> None:
     """Fill every weight of `backbone`. The arguments are those of mmengine's `Pretrained`; `prefix` is optional."""
-    weights = {key.removeprefix('module.'): value for key, value in read_checkpoint(checkpoint)['state_dict'].items()}
+    saved = read_checkpoint(find_checkpoint(checkpoint))['state_dict']
+    weights = {key.removeprefix('module.'): value for key, value in saved.items()}
     if prefix is None:
         prefix = 'backbone' if any(key.startswith('backbone.') for key in weights) else ''
     prefix = prefix.rstrip('.') + '.' if prefix else ''
@@ -44,7 +44,9 @@ def load_pretrained(backbone: Any, checkpoint: str, prefix: str | None = None, m
         )
     if moved:
         old, new = (' x '.join(map(str, state[moved[0]].shape[1:3])) for state in (found, expected))
-        notes.append(f'{len(moved)} kernels were moved to this img_size, the first from {old} taps to {new}')
+        notes.append(
+            f'{len(moved)} kernels were padded or cropped to this img_size, the first from {old} taps to {new}'
+        )
     backbone.load_state_dict(found)
     print_log('; '.join([f'Loaded all {len(found)} tensors of {name} from {checkpoint}', *notes]), logger='current')
 

@@ -1,6 +1,7 @@
 """HAMSA's spectral token mixer, with one set of weights for every map size."""
 
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import torch
@@ -69,11 +70,11 @@ class SASS(nn.Module):
         return taps.flatten(1, 2).roll(-(height // 2 * width + width // 2), dims=1)
 
     def spectrum(self, height: int, width: int) -> Tensor | None:
-        """K̂ for a map, kept between calls that need no gradient of it."""
+        """K̂ for a map, kept on a CPU between calls that need no gradient of it."""
         psi, cached = self.psi, self._cached
         if psi is None:
             return None
-        if is_recording(psi):
+        if is_recording(psi) or not psi.is_cpu:  # checking the cache would make the host wait for a GPU
             return kernel_spectrum(self.kernel(height, width))
         if psi.requires_grad and torch.is_grad_enabled():
             self._cached = None
@@ -89,6 +90,12 @@ class SASS(nn.Module):
         saved = state_dict.get(f'{prefix}psi')
         if self.psi is not None and isinstance(saved, Tensor) and saved.ndim == 4 and saved.shape != self.psi.shape:
             height, width = self.psi.shape[1:3]
+            if saved.shape[1] > height or saved.shape[2] > width:
+                warnings.warn(
+                    "HAMSA's img_size is smaller than the checkpoint's, so the kernels' outer taps are dropped. "
+                    'Results are unchanged only for images up to the new img_size.',
+                    stacklevel=1,
+                )
             scale = math.sqrt(height * width / (saved.shape[1] * saved.shape[2]))
             state_dict[f'{prefix}psi'] = place_taps(saved, height, width) * scale
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -95,10 +95,8 @@ def working_dtype(*tensors: torch.Tensor) -> torch.dtype:
 
 
 def is_recording(tensor: torch.Tensor) -> bool:
-    """Whether this call is being traced, compiled or captured, so that no step may depend on a tensor's values."""
-    if _is_compiling() or torch.jit.is_tracing() or tensor.is_meta or type(tensor) not in (torch.Tensor, Parameter):
-        return True
-    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+    """Whether this call is being traced or compiled, so that no step may depend on a tensor's values."""
+    return _is_compiling() or torch.jit.is_tracing() or tensor.is_meta or type(tensor) not in (torch.Tensor, Parameter)
 
 
 def without_autocast(tensor: torch.Tensor) -> torch.autocast:

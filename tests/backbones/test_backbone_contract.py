@@ -190,6 +190,12 @@ def test_pretrained_weights_that_do_not_fit_are_an_error(build, tmp_path, spoil,
         load(build, tmp_path / 'weights.pth')
 
 
+def test_a_run_folder_stands_for_its_best_checkpoint(build, tmp_path):
+    source = build()
+    torch.save({'state_dict': source.state_dict(prefix='backbone.')}, tmp_path / 'best_epoch_1.pth')
+    assert_same_state(load(build, tmp_path), source)
+
+
 def test_the_weights_of_every_other_backbone_are_refused(build, tmp_path):
     own = build().state_dict()
     others = [

@@ -90,7 +90,8 @@ def test_a_larger_img_size_loads_and_computes_the_same(build, tmp_path, img_size
 @torch.no_grad()
 def test_a_smaller_img_size_computes_the_same_on_images_of_that_size(build):
     source, backbone, images = build(img_size=128), build(img_size=(40, 64)), torch.randn(1, 3, 40, 64)
-    backbone.load_state_dict(source.state_dict())
+    with pytest.warns(UserWarning, match='outer taps are dropped'):
+        backbone.load_state_dict(source.state_dict())
     torch.testing.assert_close(backbone(images), source(images), atol=1e-4, rtol=1e-4)
 
 
@@ -99,7 +100,7 @@ def test_the_log_says_what_was_adapted(build, tmp_path, caplog, monkeypatch):
     torch.save(build(img_size=64).state_dict(), path := tmp_path / 'weights.pth')
     build(img_size=128, in_channels=1, init_cfg=dict(type='Pretrained', checkpoint=str(path))).init_weights()
     log = caplog.text
-    assert 'Loaded all' in log and 'from 3 input channels to 1' in log and 'kernels were moved' in log
+    assert 'Loaded all' in log and 'from 3 input channels to 1' in log and 'kernels were padded' in log
 
 
 def test_another_patch_size_is_not_mistaken_for_other_channels(tmp_path):

@@ -14,7 +14,8 @@ import torch
 from mmpretrain import ImageClassificationInferencer
 
 from mm_ssm.engine import load_config, load_model, read_checkpoint
-from tests.classification.helpers import TINY, TOOLS, script, shrink
+from tests.classification.helpers import TINY, shrink
+from tests.scripts import TOOLS, script
 
 HOST_TOOLS = Path(mmpretrain.__file__).parent / '.mim' / 'tools'
 DATA = ('--cfg-options', 'data_root=cifar')

@@ -2,8 +2,6 @@
 
 import importlib
 import math
-import runpy
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,15 +11,11 @@ from mmengine.config import Config
 from mm_ssm.engine import TestOptions, TrainOptions, load_config, load_model, publish, run_test, run_train
 from tests.cli.small_runs import SCORES, write_runs
 from tests.isolation import forget_runs
+from tests.scripts import script
 
 
 def own_script(host, name, *arguments):
-    forget_runs()
-    script = Path(importlib.import_module(host).__file__).parent / f'.mim/tools/{name}.py'
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, 'argv', [str(script), *map(str, arguments)])
-        patch.setenv('LOCAL_RANK', '0')
-        runpy.run_path(str(script), run_name='__main__')
+    assert script(Path(importlib.import_module(host).__file__).parent / f'.mim/tools/{name}.py', *arguments) == 0
 
 
 @pytest.fixture(scope='module')

@@ -1,15 +1,10 @@
-"""The shipped UperNet and detector configs, shrunk by options alone, and a way to run a script on them."""
+"""The shipped UperNet and detector configs, shrunk by options alone."""
 
 import json
-import runpy
-import sys
-from pathlib import Path
-from unittest.mock import patch
 
 import mm_ssm
-from tests.isolation import forget_runs
+from tests.scripts import script
 
-TOOLS = Path(__file__).parents[2] / 'tools'
 UPERNET = mm_ssm.config('hamsa/hamsa-s_upernet_8xb2-160k_ade20k-512x512.py')
 DETECTORS = {
     name: mm_ssm.config(f'hamsa/{name}_hamsa-s_fpn_{schedule}_coco.py')
@@ -28,7 +23,9 @@ def scored(key, value):
 
 
 def common(size):
-    workers = {f'{split}_dataloader.num_workers': 0 for split in ('train', 'val', 'test')}
+    workers = {}
+    for split in ('train', 'val', 'test'):
+        workers |= under(f'{split}_dataloader', num_workers=0, persistent_workers=False)
     return workers | under('model.backbone.arch', _delete_=True, **ARCH) | {'model.backbone.img_size': size}
 
 
@@ -78,16 +75,6 @@ def flags(options, work_dir):
     return ['--work-dir', str(work_dir), '--cfg-options', *pairs]
 
 
-def run_script(script, *arguments):
-    """As `python script`, in this process, which has already spent seconds on importing the hosts."""
-    forget_runs()
-    with patch.object(sys, 'argv', [str(script), *map(str, arguments)]):
-        try:
-            runpy.run_path(str(script), run_name='__main__')
-        except SystemExit as stop:
-            assert not stop.code
-
-
 def last_checkpoint(work_dir):
     return (work_dir / 'last_checkpoint').read_text().strip()
 
@@ -99,7 +86,7 @@ def logged_metrics(work_dir):
 
 
 def train_and_test(config, options, folder, *test_flags):
-    run_script(TOOLS / 'train.py', config, '--no-validate', '--traceback', *flags(options, folder / 'train'))
+    assert script('train.py', config, '--no-validate', '--traceback', *flags(options, folder / 'train')) == 0
     checkpoint = last_checkpoint(folder / 'train')
-    run_script(TOOLS / 'test.py', config, checkpoint, '--traceback', *test_flags, *flags(options, folder / 'test'))
+    assert script('test.py', config, checkpoint, '--traceback', *test_flags, *flags(options, folder / 'test')) == 0
     return logged_metrics(folder / 'test')

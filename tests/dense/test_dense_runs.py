@@ -16,6 +16,7 @@ from mm_ssm.engine import load_config
 from tests.dense import small
 from tests.dense.small import DETECTORS, UPERNET
 from tests.isolation import forget_runs
+from tests.scripts import TOOLS, script
 
 
 def test_upernet_with_the_multi_scale_test(data_root, tmp_path):
@@ -49,9 +50,9 @@ def train_and_test_with_the_hosts_scripts(host, config, options, folder):
     tools = Path(importlib.import_module(host).__file__).parent / '.mim/tools'
     load_config(config, options).dump(folder / 'small.py')
     train = [sys.executable, tools / 'train.py', folder / 'small.py', '--work-dir', folder / 'train']
-    subprocess.run(train, check=True, env={**os.environ, 'PYTHONPATH': str(small.TOOLS.parent)})
+    subprocess.run(train, check=True, env={**os.environ, 'PYTHONPATH': str(TOOLS.parent)})
     checkpoint = small.last_checkpoint(folder / 'train')
-    small.run_script(tools / 'test.py', folder / 'small.py', checkpoint, '--work-dir', folder / 'test')
+    assert script(tools / 'test.py', folder / 'small.py', checkpoint, '--work-dir', folder / 'test') == 0
     forget_runs()
     return str(folder / 'small.py'), checkpoint, small.logged_metrics(folder / 'test')
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mm_ssm.layers import SASS
 from mm_ssm.ops import spectral_mix
-from tests.ops.op_contract import quick_property
+from tests.ops.op_contract import needs_dynamo, quick_property
 
 sides = st.tuples(st.integers(1, 9), st.integers(1, 9))
 
@@ -75,6 +75,7 @@ def test_gradients_are_right_after_a_cached_call(mode, frozen):
     torch.testing.assert_close(*(torch.autograd.grad(out.sin().sum(), leaves) for out in (sass(x), uncached(sass, x))))
 
 
+@needs_dynamo
 @torch.no_grad()
 def test_a_compiled_layer_follows_its_weights():
     sass, x = SASS(4, (5, 5)).eval(), torch.randn(2, 6, 4, 4)

@@ -18,6 +18,7 @@ TOLERANCE = {torch.float64: 1e-12, torch.float32: 2e-5, torch.float16: 2e-3, tor
 quick_property = settings(
     max_examples=10, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
+needs_dynamo = pytest.mark.skipif(torch.__version__ < '2.4', reason="this torch's compiler lacks zip(strict=True)")
 
 
 class Backend(NamedTuple):
@@ -173,6 +174,7 @@ class OpContract:
             actual = self.run(backend, inputs)
         assert_close(actual, self.run(backend, inputs), 1e-6)
 
+    @needs_dynamo
     def test_compiles_to_one_graph(self, backend):
         if backend.name == 'mamba_ssm':
             pytest.skip("torch.compile cannot trace mamba-ssm's extension")

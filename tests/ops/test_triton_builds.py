@@ -17,6 +17,7 @@ SCAN_KERNELS = {'sweep_states', 'carry', 'sweep_along', 'sweep_against', 'add_sh
 
 @pytest.fixture(scope='module')
 def builds():
+    pytest.importorskip('triton', '3.6')
     environment = {**os.environ, 'TRITON_INTERPRET': '0', 'PYTHONPATH': os.pathsep.join(sys.path)}
 
     def build(capability):

@@ -4,14 +4,13 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import mm_ssm
+from tests.scripts import TOOLS
 
 pytestmark = pytest.mark.slow
-TOOLS = Path(__file__).parents[2] / 'tools'
 
 
 def command(tool, config, *arguments):

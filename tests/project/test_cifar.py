@@ -3,13 +3,11 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import mm_ssm
-
-TOOLS = Path(__file__).parents[2] / 'tools'
+from tests.scripts import TOOLS
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from tests.isolation import isolated_run  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 CONFIGS = sorted(ROOT.glob('configs/[!_]*/*.py'))
-STATE = ('.psi', '.A_log', '.D_skip', '.delta_bias')
+STATE = ('.psi', '.b_g', '.A_log', '.D_skip', '.delta_bias')
 
 
 def each(pattern='*'):

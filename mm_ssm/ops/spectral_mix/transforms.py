@@ -21,7 +21,8 @@ def _forward(x: Tensor, norm: str) -> Tensor:
 
 
 def inverse_transform(spectrum: Tensor, length: int, norm: str = 'ortho') -> Tensor:
-    return torch.fft.irfft(torch.view_as_complex(spectrum.contiguous()), n=length, norm=norm).mT
+    pairs = spectrum.flatten().view(spectrum.shape)  # `contiguous` would leave an odd stride on an axis of size 1
+    return torch.fft.irfft(torch.view_as_complex(pairs), n=length, norm=norm).mT
 
 
 class _Transform(torch.autograd.Function):
