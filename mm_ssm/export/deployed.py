@@ -14,6 +14,7 @@ from .steps import NO_PIXEL_CHANGES, ExportError, graph_step
 from .windows import slide
 
 LOADERS = ('LoadImageFromFile', 'LoadAnnotations')
+SWAP_FLAGS = ('channel_conversion', '_channel_conversion', 'to_rgb')  # in mmseg, its fork and mmpretrain
 
 
 class Deployed(nn.Module):
@@ -48,8 +49,8 @@ class Deployed(nn.Module):
         x, preprocessor = images.permute(0, 3, 1, 2).float(), self.model.data_preprocessor
         for step in self.steps:
             x = step(x)
-        swaps = preprocessor.channel_conversion if self.segments else preprocessor.to_rgb
-        if self.channels == 3 and bool(swaps) != self.loads_bgr:
+        swaps = any(getattr(preprocessor, flag, False) for flag in SWAP_FLAGS)
+        if self.channels == 3 and swaps != self.loads_bgr:
             x = x.flip(1)
         if hasattr(preprocessor, 'mean'):
             x = (x - preprocessor.mean) / preprocessor.std
