@@ -39,7 +39,7 @@ def safe_loading() -> Iterator[None]:
             os.environ.update(before)
 
 
-def read_checkpoint(filename: str) -> dict[str, Any]:
+def read_checkpoint(filename: str | os.PathLike[str]) -> dict[str, Any]:
     """Load a file or URL onto the CPU. The result has a `state_dict` and a `meta`, and holds no config text."""
     filename = os.fspath(filename)
     try:

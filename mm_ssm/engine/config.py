@@ -26,7 +26,7 @@ class FormattedOnce(Config):
     def pretty_text(self) -> str:
         settings = repr(self._cfg_dict)
         if vars(self).get('_formatted', [None])[0] != settings:
-            vars(self)['_formatted'] = settings, super().pretty_text
+            object.__setattr__(self, '_formatted', (settings, super().pretty_text))
         return self._formatted[1]
 
 

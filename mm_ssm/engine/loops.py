@@ -39,7 +39,7 @@ class SkippingIterLoop(IterBasedTrainLoop):
         yield from itertools.repeat(None, done)  # for the stock loop to throw away
         for epoch in itertools.count():
             for sampler in (loader.sampler, getattr(batch_sampler, 'sampler', None)):
-                if hasattr(sampler, 'set_epoch'):
+                if sampler is not None and hasattr(sampler, 'set_epoch'):
                     sampler.set_epoch(epoch)
             rest, passed = loader, 0
             if done:

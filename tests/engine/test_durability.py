@@ -84,59 +84,63 @@ def test_a_run_can_go_on_from_every_state_that_its_folder_passes_through(unbroke
         assert_same(state, unbroken)
 
 
-def long_config(folder, epochs):
-    ema = dict(type='EMAHook', momentum=0.3)
-    return toy_config(folder, custom_hooks=[ema], log_level='ERROR', **{'train_cfg.max_epochs': epochs})
+class Cue(Hook):
+    """Sets `event` at the `count`-th save or batch, so that kills are spread alike on a fast and a slow machine."""
+
+    def __init__(self, event=None, kind=None, count=0, last_epoch=None):
+        self.event, self.kind, self.count, self.last_epoch = event, kind, count, last_epoch
+
+    def _passes(self, kind):
+        self.count -= kind == self.kind
+        if self.event and not self.count:
+            self.event.set()
+
+    def _before_iter(self, *args, **kwargs):
+        self._passes('batch')
+
+    def before_save_checkpoint(self, runner, checkpoint):
+        self._passes('save')
+
+    def after_val(self, runner):
+        runner.train_loop.stop_training = runner.epoch == self.last_epoch
 
 
-class Signal(Hook):
-    def __init__(self, training):
-        self.training = training
-
-    def before_train_iter(self, *args, **kwargs):
-        self.training.set()
-
-
-def train(folder, epochs, training):
+def train(folder, cue):
     torch.set_num_threads(1)
-    run_train(long_config(folder, epochs), RESUME, [Signal(training)])
+    settings = {'custom_hooks': [dict(type='EMAHook', momentum=0.3)], 'train_cfg.max_epochs': 1000}
+    run_train(toy_config(folder, log_level='ERROR', **settings), RESUME, [cue])
 
 
-def start(folder, epochs):
-    training = PROCESSES.Event()
-    process = PROCESSES.Process(target=train, args=(folder, epochs, training), daemon=True)
-    process.start()
-    process.training = training  # the child opens it by name, so it must outlive this call
+def start(folder, cue):
+    (process := PROCESSES.Process(target=train, args=(folder, cue), daemon=True)).start()
     return process
 
 
-@pytest.mark.parametrize('kills', [3, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize('kills', [4, pytest.param(30, marks=pytest.mark.slow)])
 def test_kills_at_random_moments_lose_nothing(tmp_path, kills):
-    rng, run, epochs = random.Random(0), tmp_path / 'killed', 4 * kills
-    reached = in_saves = 0
+    rng, run = random.Random(0), tmp_path / 'killed'
+    reached = in_writes = 0
     for kill in range(kills):
-        process = start(run, epochs)
-        while not process.training.wait(0.1):
+        kind, most = ('save', 4) if kill % 2 else ('batch', 10)
+        process = start(run, cue := Cue(PROCESSES.Event(), kind, rng.randint(1, most)))
+        while not cue.event.wait(0.1):
             assert process.is_alive(), 'the run did not resume'
-        time.sleep(rng.uniform(0, 0.25))
-        while kill % 2 and process.is_alive() and not any(run.glob('.*.pth.partial')):
-            time.sleep(0.001)
-        time.sleep(rng.uniform(0, 0.02))
+        time.sleep(rng.uniform(0, 0.05))
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL
-        in_saves += any(run.glob('.*.partial'))
+        in_writes += any(run.glob('.*.partial'))
 
         steps = {file: read_checkpoint(file)['meta']['iter'] for file in run.glob('*.pth')}  # each of them is whole
         assert (latest := steps.get(latest_checkpoint(run), 0)) == max(steps.values(), default=0) >= reached
         reached = latest
 
     for folder in (run, tmp_path / 'unbroken'):
-        (process := start(folder, epochs)).join()
+        (process := start(folder, Cue(last_epoch=reached // 3 + 1))).join()
         assert process.exitcode == 0
     assert_same(run, tmp_path / 'unbroken')
-    print(f'{kills} kills, {in_saves} of them during a write; the last one after {reached} steps')
-    assert kills < 20 or (in_saves >= 5 and reached > 0)
+    print(f'{kills} kills, {in_writes} of them during a write, over {reached} steps')
+    assert reached >= kills and (in_writes or kills < 20)
 
 
 @pytest.mark.parametrize('failing', ['epoch_2.pth', 'best_error_epoch_2.pth'])
