@@ -1,6 +1,7 @@
 """From a folder of scans to a trained and scored model."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,9 +88,10 @@ def _finish(run: Path, cfg: Config, started: float, console: Console) -> None:
     settings = cfg.test_dataloader.dataset
     data = open_collection(settings.data_root, **collection_options(settings))
     val, test = (data.split(name, split_file=run / SPLIT) for name in ('val', 'test'))
+    pixels = {case: math.prod(facts.shape) for case, facts in zip(data.cases, data.facts, strict=True)}
+    reserve = ReserveHook(started, [pixels[case] for case in val], [pixels[case] for case in test])
     with open_bar(console) as bar:
-        hooks = [ReserveHook(started, len(test) / len(val)), ProgressHook(bar)]
-        steps = run_train(cfg, TrainOptions(resume='auto'), hooks).iter
+        steps = run_train(cfg, TrainOptions(resume='auto'), [reserve, ProgressHook(bar)]).iter
         predictor = Predictor(run)
         for case in bar.track(test, description='Testing'):
             write_prediction(predictor, case.source, run / 'predictions')

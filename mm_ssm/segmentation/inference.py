@@ -9,7 +9,7 @@ from mmengine.dataset import pseudo_collate
 from mmengine.device import get_device
 from torch import Tensor
 
-from mm_ssm.engine import CheckpointError, RunError, load_model
+from mm_ssm.engine import CheckpointError, LoadedModel, RunError, load_model
 from mm_ssm.medical import Reading, Scan, read_scan
 
 from .loading import step_name
@@ -38,7 +38,7 @@ class Predictor:
             raise CheckpointError(f'{loaded.path}: is not an mmseg model whose test pipeline has {LOADERS[0]}.')
         self.model, self.pipeline, self.tta = loaded.model, loaded.pipeline(skip=LOADERS), tta
         self.classes = tuple(loaded.dataset_meta.get('classes', ()))
-        self.reading = _reading(loaded.dataset_meta, loaded.model.cfg)
+        self.reading = _reading(loaded)
         self._loader = steps[LOADERS[0]]
 
     def __call__(self, path: str | Path) -> np.ndarray:
@@ -80,11 +80,13 @@ def _mirrored(item: dict[str, Any]) -> dict[str, Any]:
     return dict(inputs=item['inputs'].flip(-1), data_samples=sample)
 
 
-def _reading(dataset_meta: dict[str, Any], cfg: Any) -> Reading:
-    if 'reading' in dataset_meta:
-        return Reading(**dataset_meta['reading'])
-    dataset = (cfg.get('test_dataloader') or {}).get('dataset') or {}
-    return Reading(window=dataset.get('window'))
+def _reading(loaded: LoadedModel) -> Reading:
+    """The checkpoint's own, or else that of pictures with the config's window."""
+    dataset = (loaded.model.cfg.get('test_dataloader') or {}).get('dataset') or {}
+    try:
+        return Reading(**loaded.dataset_meta.get('reading', {'window': dataset.get('window')}))
+    except TypeError as error:
+        raise CheckpointError(f'{loaded.path}: its record of how scans are read is not valid ({error}).') from error
 
 
 def _usable(device: str) -> str:

@@ -62,6 +62,8 @@ class Plan:
     enlarges: bool
     flips: tuple[str, ...]
     empty_slices: float
+    batch_dice: bool
+    chosen_by: str  # the validation score
     cache: bool
     workers: int
     val_batch: int
@@ -105,12 +107,12 @@ def make_plan(
     # Twice the input keeps the outlines finer than the network sees them.
     max_side = None if crop_scale or max(data.max_size) <= 4 * max(size) else 2 * max(size)
     kept_pixels = max_side**2 if max_side else math.prod(data.max_size)
-    colour = data.channels == 3 and not data.volume
+    colour = data.channels == 3 and not data.deep
     # 8-bit grey is loaded as colour, as mmseg does, so that its functions see the same pixels in any file.
     channels = data.channels if data.deep else 3
     # With several classes, a mirror might turn the left one of a pair into the right one.
     flips = () if len(data.class_shares) > 2 else ('horizontal', 'vertical') if colour else ('horizontal',)
-    empty = data.slices - data.positive_slices
+    marked_per_empty = data.positive_slices / max(data.slices - data.positive_slices, 1)
     return Plan(
         arch=arch,
         size=size,
@@ -126,9 +128,10 @@ def make_plan(
         std=[max(round(value, 1), 1.0) for value in data.std],
         enlarges=not crop_scale and size[0] >= width and size[1] >= height,
         flips=flips,
-        empty_slices=max(round(data.positive_slices / empty, 2), 0.01)
-        if data.volume and empty > data.positive_slices
-        else 1.0,
+        empty_slices=min(max(round(marked_per_empty, 2), 0.01), 1.0) if data.volume else 1.0,
+        batch_dice=data.volume,
+        # In the mean over cases, a model that finds nothing scores 100 on each empty one.
+        chosen_by='pooled_Dice' if data.empty else 'Dice',
         cache=data.slices * kept_pixels * (data.channels * (4 if data.deep else 1) + 1) < CACHE_BYTES,
         workers=min(device.cores - 1, 4) if device.gpu_bytes else 0,
         val_batch=1 if crop_scale else max(min(2**22 // kept_pixels, 2 * batch), 1),

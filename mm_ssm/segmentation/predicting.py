@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
+
 from mm_ssm.medical import DataError, Source, is_prediction, list_inputs, read_scan
 from mm_ssm.medical.errors import raise_problems
 
@@ -52,7 +54,12 @@ def predict(
 
 def write_prediction(predictor: Predictor, source: Source, out: Path, overlay: bool = False) -> Path:
     scan = read_scan(source, predictor.reading)
-    labels, target = predictor.segment(scan), out / f'{source.stem}{scan.suffix}'
+    try:
+        labels = predictor.segment(scan)
+    except (cv2.error, MemoryError, RuntimeError) as error:  # too small to resize, or too large for the device
+        size = ' x '.join(map(str, scan.shape[::-1]))
+        raise DataError(f'{source.path}: the model cannot be run at its size, {size} ({error!r:.200}).') from error
+    target = out / f'{source.stem}{scan.suffix}'
     try:
         scan.write_labels(target, labels)
         if overlay:

@@ -1,6 +1,7 @@
 """What `fit` adds to a training run: a progress bar, and time kept back for the test."""
 
 import logging
+from collections.abc import Sequence
 from time import monotonic
 from typing import Any
 
@@ -11,10 +12,8 @@ from rich.progress import Progress
 
 from .timed_loop import TimedTrainLoop
 
-# Loading the best checkpoint and drawing the report.
-REPORT_SECONDS = 3.0
-# A test case costs about this many validation cases: it is decoded, run alone, saved and scored with its outline.
-TEST_COST = 3.0
+# Rough costs of the test, beyond running the network as in validation. Those in steps follow the machine's speed.
+REPORT_STEPS, CASE_STEPS, MEGAPIXEL_SECONDS = 15, 0.15, 0.1
 
 
 def open_bar(console: Console) -> Progress:
@@ -23,18 +22,23 @@ def open_bar(console: Console) -> Progress:
 
 
 class ReserveHook(Hook):
-    """Makes the config's minutes count from `started`, and last until the report is written."""
+    """Makes the config's minutes count from `started`, and last until the test's report is written.
 
-    def __init__(self, started: float, test_per_val: float) -> None:
-        self.started, self.test_per_val, self.end = started, test_per_val, 0.0
+    `val` and `test` hold the pixels of each case.
+    """
+
+    def __init__(self, started: float, val: Sequence[int], test: Sequence[int]) -> None:
+        self.started, self.end = started, 0.0
+        self.validations, self.steps = len(test) / len(val), REPORT_STEPS + CASE_STEPS * len(test)
+        self.seconds = MEGAPIXEL_SECONDS * sum(test) / 1e6
 
     def before_train(self, runner: Runner) -> None:
         if isinstance(loop := runner.train_loop, TimedTrainLoop):
-            self.end = loop.deadline - (monotonic() - self.started) - REPORT_SECONDS
+            self.end = loop.deadline - (monotonic() - self.started) - self.seconds
 
-    def before_train_epoch(self, runner: Runner) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
         if isinstance(loop := runner.train_loop, TimedTrainLoop):
-            loop.deadline = self.end - TEST_COST * self.test_per_val * loop.val_seconds
+            loop.deadline = self.end - self.validations * loop.val_seconds - self.steps * loop.step_seconds
 
 
 class ProgressHook(Hook):
@@ -54,8 +58,8 @@ class ProgressHook(Hook):
         self.bar.update(self.task, completed=_done(runner), description=f'Step {runner.iter + 1}, loss {loss:.3f}')
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
-        if metrics and 'Dice' in metrics:
-            self.bar.print(f'{_done(runner):4.0%}  step {runner.iter}: validation Dice {metrics["Dice"]:.1f}')
+        shown = [f'{name} {score:.1f}' for name, score in (metrics or {}).items() if name in ('Dice', 'pooled_Dice')]
+        self.bar.print(f'{_done(runner):4.0%}  step {runner.iter}: validation {", ".join(shown)}')
 
     def after_train(self, runner: Runner) -> None:
         self.bar.remove_task(self.task)

@@ -90,7 +90,7 @@ model = dict(
         arch=arch,
         num_classes={{ classes }},
         drop_path_rate={{ drop_path }},
-        loss_decode=dict(type='DiceBCELoss', dice_weight=1.0, bce_weight=1.0),
+        loss_decode=dict(type='DiceBCELoss', dice_weight=1.0, bce_weight=1.0, batch_dice={{ plan.batch_dice }}),
     ),
 {% if plan.crop_scale %}
     test_cfg=dict(mode='slide', crop_size={{ plan.size[::-1] }}, stride={{ stride }}),
@@ -119,7 +119,9 @@ test_cfg = dict(type='TestLoop')
 
 default_hooks = dict(
     check=dict(type='MedicalSegCheckHook'),
-    checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=1, save_best='Dice', rule='greater'),
+    checkpoint=dict(
+        type='CheckpointHook', interval=1, max_keep_ckpts=1, save_best={{ plan.chosen_by }}, rule='greater'
+    ),
     logger=dict(type='LoggerHook', interval={{ log_interval }}, log_metric_by_epoch=False),
     visualization=dict(type='SegVisualizationHook'),
 )

@@ -56,9 +56,10 @@ class TimedTrainLoop(EpochBasedTrainLoop):
         self.progress = 0.0  # through the schedule, from 0 to 1
         self.deadline = math.inf  # a hook may bring it forward, to keep time for work of its own
         self.val_seconds = 0.0  # of the quickest validation, with its checkpoint
+        self.step_seconds = 0.0  # the median of the latest
         self._earliest_end = math.inf
         self._validating = 0.0
-        self._step_seconds: deque[float] = deque(maxlen=RECENT_STEPS)
+        self._recent: deque[float] = deque(maxlen=RECENT_STEPS)
 
     def run(self) -> nn.Module:
         self.progress = self._epoch / self._max_epochs
@@ -100,9 +101,10 @@ class TimedTrainLoop(EpochBasedTrainLoop):
         if self._earliest_end == math.inf:  # the first step compiles, so it says nothing of the others
             self._earliest_end = now + self._seconds_for(LEAST_SHARE * (1 - self.progress))
         else:
-            self._step_seconds.append(now - start)
+            self._recent.append(now - start)
+            self.step_seconds = statistics.median(self._recent)
             seconds_left = max(self.deadline - self.val_seconds, self._earliest_end) - now
-            steps_left = min(steps_left, seconds_left / statistics.median(self._step_seconds))
+            steps_left = min(steps_left, seconds_left / self.step_seconds)
         if (steps_left := _agreed(steps_left)) < math.inf:
             self.progress = 1.0 if steps_left < 1 else self.progress + (1 - self.progress) / (steps_left + 1)
             self._max_iters = self._iter + max(int(steps_left), 0)  # for the log's ETA

@@ -4,9 +4,11 @@ import itertools
 from pathlib import Path
 
 import pytest
+import torch
 from mmengine.config import Config
 
 from mm_ssm.medical import Fingerprint, fingerprint, open_collection
+from mm_ssm.segmentation import DiceBCELoss
 from mm_ssm.segmentation.planning import Device, make_plan
 from mm_ssm.segmentation.recipe import config_text, literal
 
@@ -53,6 +55,21 @@ def test_several_classes_are_never_mirrored_and_grey_scans_stay_upright():
 
 def test_empty_slices_are_at_most_half_of_a_volumes_training():
     assert make_plan(like(volume=True, deep=True, slices=1100), CPU, 2).empty_slices == 0.1
+
+
+def test_a_model_that_finds_nothing_cannot_win_on_empty_cases():
+    assert [make_plan(like(empty=empty), CPU, 2).chosen_by for empty in (0, 80)] == ['Dice', 'pooled_Dice']
+
+
+def test_batch_dice_pushes_a_false_alarm_on_an_empty_slice_down():
+    target = torch.zeros(2, 4, 6, dtype=torch.long)
+    target[0, :2] = 1
+    pushes = []
+    for batch_dice in (False, True):
+        logits = torch.zeros(2, 2, 4, 6, requires_grad=True)
+        (loss := DiceBCELoss(bce_weight=0, batch_dice=batch_dice)(logits, target)).backward()
+        pushes.append(logits.grad[1, 1].sum().item())
+    assert loss.item() == pytest.approx(1 - 2 * 6 / (12 + 48 / 4)) and pushes[1] > 0.1 > 1e-4 > pushes[0]
 
 
 def test_drive_is_trained_in_crops_at_full_resolution(data_root):

@@ -30,11 +30,12 @@ def pixels(path):
     return np.asarray(Image.open(path))
 
 
-def fitted(root, edits=(), steps=10):
+def fitted(root, edits=(), steps=16):
     """A run that has learnt enough for its masks to hold both classes."""
     forget_runs()
     config = fit(root / 'data', 60, root / 'run', size=32, steps=steps, plan_only=True)[0].run / 'config.py'
-    for old, new in [('max_epochs=20', 'max_epochs=1'), ('batch_size=8', 'batch_size=4'), *edits]:
+    quicker = [('max_epochs=20', 'max_epochs=1'), ('batch_size=8', 'batch_size=4'), ('lr=0.004', 'lr=0.01')]
+    for old, new in [*quicker, *edits]:
         assert old in config.read_text()
         config.write_text(config.read_text().replace(old, new))
     return fit(root / 'data', out=root / 'run', resume=True)[0].run
@@ -97,7 +98,7 @@ def test_mmsegs_own_functions_give_the_same_masks(runs, name, tmp_path):
     assert command('predict', run, images, '--tta', '--out', tmp_path / 'ours') == 0
     hosts = {path.name: pixels(path) > 0 for path in (tmp_path / 'host').glob('*.png')}
     assert hosts and all(np.array_equal(mask, pixels(tmp_path / 'ours' / name) > 0) for name, mask in hosts.items())
-    assert any((mask != (pixels(run / 'predictions' / name) > 0)).any() for name, mask in hosts.items())
+    assert any((mask != predictor(next(images.glob(f'{name[:-4]}.*')))).any() for name, mask in hosts.items())
 
 
 @pytest.mark.parametrize('shape', [(2, 3, 70, 45), (1, 3, 32, 40), (1, 3, 9, 61)])
@@ -120,6 +121,14 @@ def test_masks_are_grey_pngs_of_the_inputs_size_and_a_bad_file_stops_no_other(ru
         assert set(np.unique(mask)) <= {0, 255}
         painted = (np.asarray(overlay) != np.asarray(Image.open(path).convert('RGB'))).any(axis=2)
         assert np.array_equal(painted, np.asarray(mask) > 0)
+
+
+def test_a_file_that_the_model_cannot_run_on_stops_no_other(runs, images, tmp_path):
+    config = tmp_path / 'config.py'
+    config.write_text((runs['sliding'] / 'config.py').read_text().replace('scale_factor=0.9', 'scale_factor=0.4'))
+    Image.new('L', (1, 1)).save(images / 'dot.png')
+    result = predict(runs['sliding'], images, tmp_path / 'out', config=config)
+    assert len(result.masks) == 10 and 'cannot be run at its size, 1 x 1' in result.failed[images / 'dot.png']
 
 
 def test_inputs_of_one_stem_get_masks_of_their_own(run, images, tmp_path):
@@ -185,17 +194,18 @@ def test_a_model_is_a_checkpoint_alone_a_zoo_name_or_an_old_one_with_its_config(
 
 @pytest.mark.parametrize('kind', ['16-bit', 'volumes'])
 def test_deep_models_refuse_the_hosts_loader_and_predict_reads_as_the_training_did(kind, tmp_path):
-    write_phantoms(tmp_path / 'flat', 4, 40)
-    for path in (tmp_path / 'flat').glob('*/*.png'):
-        target = tmp_path / 'data' / path.parent.name / path.name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        values, is_mask = pixels(path)[:, :36].astype(np.uint16), path.parent.name == 'masks'
-        if kind == '16-bit':
-            Image.fromarray(values if is_mask else values * 16).save(target)
-        else:
-            slices = [values // 255 * label if is_mask else values * 16 for label in (1, 2, 4)]
-            nibabel.save(nibabel.Nifti1Image(np.dstack(slices), AFFINE), target.with_suffix('.nii.gz'))
-    run, picture = fitted(tmp_path, steps=2), str(tmp_path / 'flat/images/phantom_0000.png')
+    write_phantoms(tmp_path / 'flat', 6, 40)
+    for path in (tmp_path / 'flat/masks').iterdir():
+        marked = pixels(path)[:, :36].astype(np.uint16) // 255
+        labels = marked if kind == '16-bit' else np.dstack([marked * 4, np.roll(marked, 9, 0) * 4, marked])
+        noise = np.random.default_rng(0).integers(200, size=labels.shape, dtype=np.uint16)
+        for folder, values in (('images', labels * 1000 + noise), ('masks', labels)):
+            (target := tmp_path / 'data' / folder / path.name).parent.mkdir(parents=True, exist_ok=True)
+            if kind == '16-bit':
+                Image.fromarray(values).save(target)
+            else:
+                nibabel.save(nibabel.Nifti1Image(values, AFFINE), target.with_suffix('.nii.gz'))
+    run, picture = fitted(tmp_path, steps=25), str(tmp_path / 'flat/images/phantom_0000.png')
     config, checkpoint = Config.fromfile(run / 'config.py'), find_checkpoint(run)
     with pytest.raises(DataError, match='mm_ssm.segmentation.predict'):
         MMSegInferencer(config, checkpoint, device='cpu')(picture)
@@ -209,5 +219,5 @@ def test_deep_models_refuse_the_hosts_loader_and_predict_reads_as_the_training_d
     ours = read(tmp_path / 'ours' / host.name)
     assert len(np.unique(ours)) > 1 and (ours != read(host)).mean() < 1e-3
     if kind == 'volumes':
-        assert ours.shape == (40, 36, 3) and set(np.unique(ours)) <= {0, 1, 2, 4}
+        assert ours.shape == (40, 36, 3) and set(np.unique(ours)) <= {0, 1, 4} and ours.max() == 4
         np.testing.assert_allclose(nibabel.load(tmp_path / 'ours' / host.name).affine, AFFINE, atol=1e-5)

@@ -5,7 +5,7 @@ from mmengine.evaluator import BaseMetric
 from mmengine.model import BaseModel
 
 from mm_ssm.engine import SafeRunner
-from mm_ssm.segmentation import timed_loop
+from mm_ssm.segmentation import progress, timed_loop
 from tests.isolation import forget_runs
 
 
@@ -47,9 +47,10 @@ class Constant(BaseMetric):
 
 @pytest.fixture
 def train(tmp_path, monkeypatch):
-    def run(model, sampler='InfiniteSampler', scheduler=None, **settings):
+    def run(model, sampler='InfiniteSampler', scheduler=None, hooks=None, **settings):
         forget_runs()
-        monkeypatch.setattr(timed_loop, 'monotonic', lambda: model.now)
+        for module in (timed_loop, progress):
+            monkeypatch.setattr(module, 'monotonic', lambda: model.now)
         SafeRunner(
             model,
             str(tmp_path),
@@ -61,6 +62,7 @@ def train(tmp_path, monkeypatch):
             optim_wrapper=dict(optimizer=dict(type='SGD', lr=0.1)),
             param_scheduler=scheduler,
             default_hooks=dict(logger=None),
+            custom_hooks=hooks,
             log_level='ERROR',
             resume=True,
         ).train()
@@ -90,6 +92,12 @@ def test_it_ends_on_time_and_anneals_without_a_jump_at_any_speed(train, step_sec
 
 def test_a_start_that_takes_all_the_time_still_leaves_half_for_training(train):
     assert len(train(Machine(lambda step: 0.5 if step else 100), minutes=1)) == pytest.approx(60, abs=2)
+
+
+def test_fit_keeps_its_start_up_and_its_test_within_the_minutes(train):
+    hook = progress.ReserveHook(started=-10, val=[1] * 5, test=[1] * 20)
+    train(model := Machine(lambda step: 0.1, val_seconds=1), hooks=[hook], minutes=1)
+    assert 42 < model.now < 60 - 10 - 4
 
 
 def test_slow_validation_is_done_less_often_and_within_the_minutes(train):
