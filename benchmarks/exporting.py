@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import torch
+from mmengine.logging import MMLogger
 from mmengine.registry import MODELS, init_default_scope
 
 import mm_ssm
@@ -72,6 +73,7 @@ def main() -> None:
     parser.add_argument('models', nargs='*', default=MODELS_BY_DEFAULT, help='runs, checkpoints or shipped configs')
     parser.add_argument('--batch', type=int, default=1)
     args = parser.parse_args()
+    MMLogger.get_instance('benchmark', log_level='ERROR')  # it prints to stdout
     writer = csv.writer(sys.stdout, lineterminator='\n')
     with tempfile.TemporaryDirectory() as folder:
         for index, name in enumerate(args.models):

@@ -67,7 +67,8 @@ def to_graph(deployed: Deployed, loaded: LoadedModel) -> onnx.ModelProto:
     # The tracer loses track of some sizes, and takes others for constants.
     classes = deployed.expected(example[:1].numpy())[0].shape[1]
     place = size if deployed.segments else ()
-    for output, dims in zip(graph.graph.output, (('batch', classes, *place), ('batch', *place)), strict=True):
+    shapes: list[list[Any]] = [['batch', classes, *place], ['batch', *place]]
+    for output, dims in zip(graph.graph.output, shapes, strict=True):
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, output.type.tensor_type.elem_type, dims))
     graph.producer_name, graph.producer_version = 'mm_ssm', __version__
     facts = dict(classes=list(loaded.dataset_meta.get('classes') or ()), reading=deployed.reading)

@@ -49,7 +49,7 @@ class MatrixSASS(nn.Module):
 
         real, imag = transform(x)
         size = (real * real + imag * imag).sqrt()
-        if sass.w_g is not None:
+        if sass.w_g is not None and sass.b_g is not None:
             gate = torch.sigmoid(size @ sass.w_g + sass.b_g)
             real, imag, size = gate * real, gate * imag, gate * size
 

@@ -48,7 +48,7 @@ def trace(
         torch.onnx.utils.export(
             _replace_layers(copy.deepcopy(module)).eval().requires_grad_(False),
             tuple(inputs.values()),
-            file,
+            file,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=outputs,
             dynamic_axes=axes,
