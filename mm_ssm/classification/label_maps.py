@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..engine.errors import RunError
+from ..engine import RunError, load_data
 
 TOP = 5
 LAST_HALF_ID = 2048  # fp16 holds every integer up to here
@@ -18,10 +18,6 @@ LAST_HALF_ID = 2048  # fp16 holds every integer up to here
 
 class LabelMapError(RunError):
     """A label map is missing or malformed, or does not belong to this model."""
-
-    def __init__(self, message: str) -> None:
-        # torch raises a loader worker's error anew, with that worker's whole traceback as the message.
-        super().__init__(message.rpartition(f'{type(self).__name__}: ')[2].rstrip())
 
 
 def map_path(folder: str | Path, image: str) -> Path:
@@ -44,7 +40,7 @@ def pack_map(logits: Tensor) -> Tensor:
 def read_map(path: Path) -> tuple[Tensor, Tensor]:
     """The ids of the n classes that the map names, and their logits as (n, h, w). The file cannot run code."""
     try:
-        stored = torch.load(path, map_location='cpu', weights_only=True)
+        stored = load_data(path, 'cpu')
     except FileNotFoundError as error:
         raise LabelMapError(f'{path}: no such label map. tools/label_maps.py writes the missing ones.') from error
     except Exception as error:  # a damaged file fails in many ways

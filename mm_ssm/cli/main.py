@@ -2,7 +2,7 @@
 
 import argparse
 import importlib
-import importlib.util
+import re
 import sys
 from collections.abc import Callable, Sequence
 
@@ -10,6 +10,8 @@ from mm_ssm import __version__
 
 # Each is a module here with `add_arguments(parser)` and `run(args)`, which may return an exit code.
 VERBS = ('check', 'fit', 'predict', 'score', 'train', 'test', 'flops', 'export', 'publish', 'doctor')
+# torch raises a loader worker's error anew, with that worker's whole traceback in front of the message.
+WORKER_TRACEBACK = re.compile(r'Caught (\w+) in [^\n]*\nOriginal .*\n(?:\S+\.)?\1(?:: |$)', re.DOTALL)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,8 +21,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # One verb needs no other's imports, so `doctor` runs where they fail.
     for name in argv[:1] if argv and argv[0] in VERBS else VERBS:
-        if importlib.util.find_spec(f'mm_ssm.cli.{name}') is None:
-            continue
         module = importlib.import_module(f'mm_ssm.cli.{name}')
         verb = verbs.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(verb)
@@ -37,7 +37,7 @@ def report_mistakes(action: Callable[[], int | None], traceback: bool = False) -
     except ImportError as error:
         if traceback:
             raise
-        print(f'error: {error}. Run mm-ssm doctor for the command that mends this.', file=sys.stderr)
+        print(f'error: {_message(error)}. Run mm-ssm doctor for the command that mends this.', file=sys.stderr)
         return 2
     except Exception as error:
         # Errors are known by an attribute, since importing their classes would load torch.
@@ -45,5 +45,9 @@ def report_mistakes(action: Callable[[], int | None], traceback: bool = False) -
             raise
         # The engine blames the config for what it does not know, but an error in the data names a better file.
         cause = error.__cause__
-        print(f'error: {cause if getattr(cause, "blames", None) == "data" else error}', file=sys.stderr)
+        print(f'error: {_message(cause if getattr(cause, "blames", None) == "data" else error)}', file=sys.stderr)
         return 2
+
+
+def _message(error: object) -> str:
+    return WORKER_TRACEBACK.sub('', str(error)).rstrip()

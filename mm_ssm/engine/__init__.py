@@ -1,7 +1,7 @@
 """Running configs on any host, with checkpoints that are only data. Importing this registers its parts."""
 
 from .atomic import write_atomically
-from .checkpoints import read_checkpoint, safe_loading
+from .checkpoints import read_checkpoint
 from .config import load_config
 from .errors import CheckpointError, ConfigError, RunError
 from .folders import find_checkpoint
@@ -12,6 +12,7 @@ from .optim import LayerDecayConstructor, MergedGroupsConstructor
 from .options import TestOptions, TrainOptions
 from .publishing import publish
 from .runner import SafeRunner
+from .unpickling import load_data, safe_loading
 
 __all__ = [
     'CheckpointError',
@@ -26,6 +27,7 @@ __all__ = [
     'TrainOptions',
     'find_checkpoint',
     'load_config',
+    'load_data',
     'load_model',
     'publish',
     'read_checkpoint',

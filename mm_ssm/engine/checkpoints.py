@@ -1,42 +1,26 @@
 """A checkpoint is data: it is written as tensors and plain values, and nothing in it is ever run."""
 
+import hashlib
 import os
-import pickle
 import re
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from mmengine.runner import CheckpointLoader
-from mmengine.utils import digit_version
 
 from mm_ssm import __version__
 
 from .errors import CheckpointError
-from .stand_ins import STAND_INS, Array, Discarded
+from .folders import PUBLISHED
+from .stand_ins import Array, Discarded
+from .unpickling import LoadError, safe_loading
 
 FORMAT_VERSION = 1  # of meta['description']
-FORCE_SAFE = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD'
-FORCE_UNSAFE = 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD'
 LOADABLE = (type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device)
-
-
-@contextmanager
-def safe_loading() -> Iterator[None]:
-    """Make every `torch.load` in the block weights-only, the hosts' own calls too, and let stock checkpoints pass."""
-    with ExitStack() as stack:
-        if digit_version(torch.__version__) >= digit_version('2.6.0'):  # older versions have no allow-list by name
-            stack.enter_context(torch.serialization.safe_globals(STAND_INS))
-        before = {name: os.environ.pop(name) for name in (FORCE_SAFE, FORCE_UNSAFE) if name in os.environ}
-        os.environ[FORCE_SAFE] = '1'
-        try:
-            yield
-        finally:
-            del os.environ[FORCE_SAFE]
-            os.environ.update(before)
 
 
 def read_checkpoint(filename: str | os.PathLike[str]) -> dict[str, Any]:
@@ -44,10 +28,10 @@ def read_checkpoint(filename: str | os.PathLike[str]) -> dict[str, Any]:
     filename = os.fspath(filename)
     try:
         with safe_loading():
-            loaded = CheckpointLoader._get_checkpoint_loader(filename)(filename, 'cpu')  # without its log line
+            loaded = CheckpointLoader._get_checkpoint_loader(filename)(filename, 'cpu', **_cache_for(filename))
     except FileNotFoundError as error:
         raise CheckpointError(f'{filename}: no such checkpoint.') from error
-    except Exception as error:  # a damaged file fails in many ways
+    except Exception as error:  # a download fails in many ways too
         raise CheckpointError(f'{filename}: {explain_load_failure(error)}') from error
 
     checkpoint = loaded if isinstance(loaded, Mapping) and 'state_dict' in loaded else {'state_dict': loaded}
@@ -69,6 +53,13 @@ def read_checkpoint(filename: str | os.PathLike[str]) -> dict[str, Any]:
     return checkpoint
 
 
+def _cache_for(filename: str) -> dict[str, str]:
+    """torch knows a download by its file name alone, and would give one run's epoch_12.pth for another's."""
+    if not filename.startswith(('http://', 'https://')) or PUBLISHED.search(Path(filename).stem):
+        return {}
+    return dict(model_dir=str(Path(torch.hub.get_dir(), 'mm_ssm', hashlib.sha256(filename.encode()).hexdigest()[:16])))
+
+
 def _check_version(filename: str, description: Any) -> None:
     version = description.get('version', 0) if isinstance(description, Mapping) else 0
     if isinstance(version, int | float) and version > FORMAT_VERSION:
@@ -80,9 +71,13 @@ def _check_version(filename: str, description: Any) -> None:
 
 def explain_load_failure(error: Exception) -> str:
     """Say why a load failed, without torch's advice to switch safe loading off."""
-    if isinstance(error, pickle.UnpicklingError) and (found := re.search(r'GLOBAL (\S+)', str(error))):
+    if not isinstance(error, LoadError):
+        return f'cannot be read ({type(error).__name__}: {error}).'
+    if found := re.search(r'GLOBAL (\S+)', str(error)):
         return f'refused, because loading it would run {found[1]}. A checkpoint may hold only tensors and plain data.'
-    if isinstance(error, OSError) and error.errno != 22:  # torch reports some truncated files as EINVAL
+    if (
+        isinstance(cause := error.__cause__, OSError) and cause.errno != 22
+    ):  # torch reports some truncated files as EINVAL
         return f'cannot be read ({error}).'
     return 'is truncated, or is not a PyTorch checkpoint of tensors and plain data.'
 
@@ -98,7 +93,7 @@ def plain_checkpoint(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """A copy that safe loading accepts. An object of any other kind becomes text, or the file could not be resumed."""
-    if type(value) in LOADABLE or torch.is_tensor(value) or isinstance(value, Counter):  # MultiStepLR's milestones
+    if type(value) in LOADABLE or torch.is_tensor(value):
         return value
     if isinstance(value, Mapping):
         # A scheduler's state holds some of its methods; it still has them when the rest is loaded.

@@ -79,6 +79,4 @@ def _run(
 
 def _cause(error: Exception) -> str:
     text = str(error.args[0] if isinstance(error, KeyError) and error.args else error).strip()
-    if 'Original Traceback' in text:  # from a data-loader worker
-        return text.splitlines()[-1]
     return f'{type(error).__name__}: {text}'

@@ -2,7 +2,6 @@
 
 import copy
 import importlib
-import textwrap
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +17,14 @@ from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from .allowed import refusals
-from .checkpoints import read_checkpoint, safe_loading
+from .checkpoints import read_checkpoint
+from .checks import summarise_misfit
 from .config import load_config
 from .description import describe
 from .errors import CheckpointError, ConfigError
 from .folders import find_checkpoint
 from .hosts import HOSTS, choose_host
+from .unpickling import safe_loading
 
 FIELDS = dict(scope=str, model=dict, test_pipeline=list, inference=dict)
 
@@ -63,8 +64,7 @@ def load_model(
         # mmengine's loader, since the hosts' modules and ours rename or add keys as they load.
         _load_checkpoint_to_model(model, checkpoint, strict=True)
     except RuntimeError as error:
-        details = textwrap.shorten(str(error).partition('\n')[2], 300, placeholder=' ...')
-        raise CheckpointError(f'{path}: its weights do not fit the model: {details}') from error
+        raise CheckpointError(f'{path}: its weights do not fit the model: {summarise_misfit(error)}') from error
     dataset_meta = checkpoint['meta'].get('dataset_meta')
     model.dataset_meta = dataset_meta if isinstance(dataset_meta, dict) else {}  # for the hosts' inference functions
     model = revert_sync_batchnorm(model).to(device).eval()

@@ -1,7 +1,6 @@
 """The half of `SafeRunner` that loads: safely, and failing when the checkpoint does not fit."""
 
-import pickle
-import textwrap
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,12 +9,14 @@ from mmengine.runner import Runner
 from mmengine.runner.checkpoint import _load_checkpoint_to_model
 from torch import nn
 
-from .checkpoints import explain_load_failure, read_checkpoint, safe_loading
-from .checks import check_related, check_resumable, confine_records
+from .checkpoints import explain_load_failure, read_checkpoint
+from .checks import check_related, check_resumable, confine_records, fill_backbones, summarise_misfit
 from .description import changed_archs
+from .distributed import together
 from .errors import CheckpointError
 from .folders import find_checkpoint
 from .saving import output_folder
+from .unpickling import LoadError, safe_loading
 
 STRIP_WRAPPER = ((r'^module\.', ''),)
 
@@ -52,24 +53,32 @@ class ReadingRunner(Runner):
         strict: bool = False,
         revise_keys: Sequence[tuple[str, str]] = STRIP_WRAPPER,
     ) -> dict[str, Any]:
-        """Testing and resuming need every weight; fine-tuning needs some. Tensors reach the device through the CPU."""
+        """Testing and resuming need every weight; fine-tuning needs some. Tensors pass through the CPU."""
         filename = find_checkpoint(filename)
         checkpoint = read_checkpoint(filename)
-        if self._purpose == 'resume':
-            check_resumable(filename, checkpoint)
-            confine_records(checkpoint['message_hub']['runtime_info'], output_folder(self), self.logger)
-
         model = self.model.module if is_model_wrapper(self.model) else self.model
         inner = model.module if isinstance(model, BaseTTAModel) else model
-        if revise_keys == STRIP_WRAPPER:
-            check_related(filename, checkpoint['state_dict'], inner.state_dict())
+        weights = checkpoint['state_dict']
+        for pattern, replacement in revise_keys:
+            weights = {re.sub(pattern, replacement, name): value for name, value in weights.items()}
+        check_related(filename, weights, inner.state_dict())
+        if self._purpose == 'resume':
+            check_resumable(filename, checkpoint, inner.state_dict())
+            confine_records(checkpoint['message_hub']['runtime_info'], output_folder(self), self.logger)
+        elif self._purpose == 'fine-tune':
+            fill_backbones(filename, weights, inner)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        try:
-            strict = strict or self._purpose != 'fine-tune'
-            _load_checkpoint_to_model(model, checkpoint, strict, self.logger, list(revise_keys))
-        except RuntimeError as error:
-            details = textwrap.shorten(str(error).partition('\n')[2], 300, placeholder=' ...')
-            raise CheckpointError(f"{filename}: does not fit the config's model: {details}") from error
+
+        def fill() -> None:
+            try:
+                needs_all = strict or self._purpose != 'fine-tune'
+                _load_checkpoint_to_model(model, checkpoint, needs_all, self.logger, list(revise_keys))
+            except RuntimeError as error:
+                raise CheckpointError(
+                    f"{filename}: does not fit the config's model: {summarise_misfit(error)}"
+                ) from error
+
+        together(fill)  # mmengine raises on the first rank only
         if isinstance(description := checkpoint['meta'].get('description'), dict):
             for change in changed_archs(description, inner):
                 self.logger.warning(f'{filename}: {change}.')
@@ -87,5 +96,5 @@ class ReadingRunner(Runner):
         try:
             with safe_loading():
                 return action(*arguments)
-        except pickle.UnpicklingError as error:
+        except LoadError as error:
             raise CheckpointError(f'{self.cfg.filename}: init_cfg checkpoint: {explain_load_failure(error)}') from error

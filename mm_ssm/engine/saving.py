@@ -14,6 +14,7 @@ from .checkpoints import read_checkpoint
 from .distributed import on_main_rank, together
 from .errors import CheckpointError, ConfigError
 from .folders import POINTER, saved_files
+from .unpickling import safe_loading
 
 
 class _LateRemoval(LocalBackend):
@@ -44,6 +45,10 @@ class AtomicCheckpointHook(CheckpointHook):
             self.last_ckpt = hub.get_info('last_ckpt')
         if records:
             together(partial(self._save_as_it_stands, runner))
+
+    def after_train(self, runner: Runner) -> None:
+        with safe_loading():  # `published_keys` reads the files again, and a resumed run did not write them all
+            super().after_train(runner)
 
     def _save_as_it_stands(self, runner: Runner) -> None:
         step = runner.epoch if self.by_epoch else runner.iter

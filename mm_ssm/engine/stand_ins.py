@@ -41,17 +41,14 @@ def scalar(dtype: DType, data: bytes) -> Any:
     return np.frombuffer(data, dtype.code).item()
 
 
-def _stand_ins() -> list[Any]:
-    table: dict[str, Any] = {
-        'mmengine.logging.history_buffer.HistoryBuffer': Discarded,
-        'mmengine.optim.scheduler.param_scheduler.OneCycleParamScheduler': Discarded,
-        'builtins.getattr': Discarded,
-        'numpy.ndarray': Array,
-        'numpy.dtype': DType,
-    }
-    for core in ('numpy.core', 'numpy._core'):  # numpy 1, numpy 2
-        table |= {f'{core}.multiarray._reconstruct': Array, f'{core}.multiarray.scalar': scalar}
-    return [(stand_in, name) for name, stand_in in table.items()]
-
-
-STAND_INS = _stand_ins()
+STAND_INS: dict[str, Any] = {
+    'mmengine.logging.history_buffer.HistoryBuffer': Discarded,
+    'mmengine.optim.scheduler.param_scheduler.OneCycleParamScheduler': Discarded,
+    'builtins.getattr': Discarded,
+    'numpy.ndarray': Array,
+    'numpy.dtype': DType,
+    'numpy.core.multiarray._reconstruct': Array,  # numpy 1
+    'numpy.core.multiarray.scalar': scalar,
+    'numpy._core.multiarray._reconstruct': Array,  # numpy 2
+    'numpy._core.multiarray.scalar': scalar,
+}

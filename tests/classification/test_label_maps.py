@@ -119,13 +119,3 @@ def test_a_bad_map_is_named_and_runs_nothing(tmp_path, monkeypatch, cause):
     with pytest.raises(LabelMapError, match=f'a.b.pt: .*{cause}'):
         load(tmp_path, BAD[cause], np.zeros((32, 32, 3), np.uint8), [])
     assert not os.path.exists('ran')
-
-
-def test_an_error_from_a_loaders_worker_is_the_same_one_line(tmp_path):
-    try:
-        read_map(tmp_path / 'absent.pt')
-    except LabelMapError as error:
-        message, sent = str(error), torch._utils.ExceptionWrapper(where='in DataLoader worker process 0')
-    with pytest.raises(LabelMapError) as received:
-        sent.reraise()
-    assert str(received.value) == message and message.startswith(str(tmp_path))

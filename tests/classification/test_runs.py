@@ -68,7 +68,7 @@ def test_a_fine_tune_never_starts_from_scratch_unasked(cifar, capsys, name):
     assert script('train.py', config, *DATA, *few) == 2
     assert '--cfg-options load_from=FILE' in capsys.readouterr().err
     assert script('train.py', config, *DATA, 'load_from=shallow.pth', *few) == 2
-    assert 'is missing' in capsys.readouterr().err and not list(Path('work_dirs').rglob('*.pth'))
+    assert 'only a part of the HAMSA' in capsys.readouterr().err and not list(Path('work_dirs').rglob('*.pth'))
 
     assert script('train.py', config, *DATA, 'load_from=same.pth', *few) == 0
     before, after = (read_checkpoint(file)['state_dict'] for file in ('same.pth', 'work_dirs/small/epoch_1.pth'))

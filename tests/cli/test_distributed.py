@@ -10,7 +10,16 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 
-from mm_ssm.engine import RunError, TestOptions, TrainOptions, load_config, read_checkpoint, run_test, run_train
+from mm_ssm.engine import (
+    RunError,
+    TestOptions,
+    TrainOptions,
+    find_checkpoint,
+    load_config,
+    read_checkpoint,
+    run_test,
+    run_train,
+)
 from tests.cli.small_runs import SCORES, write_runs
 from tests.engine.toy import toy_config
 from tests.isolation import forget_runs
@@ -48,6 +57,12 @@ def rank_main(rank, port, root):
             settings = {'model.spoil': dict(what=what, index=0), 'train_dataloader.batch_size': 3}
             run_train(toy_config(root / what, **settings), train)
         results[what] = str(stop.value)
+    weights = read_checkpoint(find_checkpoint(root / 'mmseg'))['state_dict']
+    weights.popitem()
+    torch.save(weights, root / f'short{rank}.pth')
+    with pytest.raises(RunError) as stop:
+        run_test(config(root, 'mmseg'), TestOptions(str(root / f'short{rank}.pth'), launcher='pytorch'))
+    results['misfit'] = str(stop.value)
     torch.save(results, root / f'rank{rank}.pt')
 
 
@@ -82,6 +97,10 @@ def test_two_ranks_score_an_odd_number_of_cases_as_one_does(root, ranks, host):
 def test_one_ranks_divergence_stops_both(root, ranks, what, message):
     assert message in ranks[0][what] and ranks[0][what] == ranks[1][what]
     assert not list((root / what).glob('*.pth'))
+
+
+def test_a_checkpoint_that_does_not_fit_stops_both(ranks):
+    assert 'does not fit' in ranks[0]['misfit'] and ranks[0]['misfit'] == ranks[1]['misfit']
 
 
 # As much of srun as two tasks on this machine need.

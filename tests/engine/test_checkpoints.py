@@ -115,10 +115,11 @@ def test_our_checkpoints_need_no_allow_list(ours):
 
 
 def test_stock_checkpoints_load_and_leave_torch_as_it_was(stock):
-    environment, allowed = dict(os.environ), set(torch.serialization.get_safe_globals())
+    allowed = getattr(torch.serialization, 'get_safe_globals', list)  # from torch 2.4
+    before = dict(os.environ), set(allowed()), torch.load
     meta = read_checkpoint(str(stock / 'epoch_4.pth'))['meta']
     assert meta['dataset_meta'] == dict(palette=[[0, 0, 0], [9, 8, 7]], scale=0.5) and 'cfg' not in meta
-    assert (dict(os.environ), set(torch.serialization.get_safe_globals())) == (environment, allowed)
+    assert (dict(os.environ), set(allowed()), torch.load) == before
 
 
 @pytest.mark.parametrize('origin', ['ours', 'stock'])
@@ -146,6 +147,15 @@ def test_resuming_deletes_nothing_that_the_checkpoint_names(ours, tmp_path):
     file = edited(ours / 'epoch_2.pth', tmp_path / 'x.pth', lambda c: c['message_hub']['runtime_info'].update(info))
     run_train(config(tmp_path / 'run'), TrainOptions(resume=file))
     assert (tmp_path / 'best_thesis').is_dir() and list((tmp_path / 'run').glob('best_*.pth'))
+
+
+def test_resuming_publishes_nothing_that_the_checkpoint_names(ours, tmp_path):
+    (other := tmp_path / 'other').mkdir()
+    info = dict(last_ckpt=shutil.copy(ours / 'epoch_1.pth', other))
+    file = edited(ours / 'epoch_4.pth', tmp_path / 'x.pth', lambda c: c['message_hub']['runtime_info'].update(info))
+    cfg = config(tmp_path / 'run', **{'default_hooks.checkpoint.published_keys': ['state_dict']})
+    run_train(cfg, TrainOptions(resume=file))
+    assert [path.name for path in other.iterdir()] == ['epoch_1.pth']
 
 
 def test_config_text_in_a_checkpoint_is_not_run(ours, tmp_path):
