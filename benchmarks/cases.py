@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from . import contenders
+from . import contenders, hamsa
 
 TARGETS = {
     'cpu': {'mambapy': 50, 'loop': 50, 'eager': 4, 'plain': 4},
@@ -32,6 +32,7 @@ def _model(build: Callable[..., contenders.Contest], arch: str, batch: int, heig
 def toy_cases() -> Iterator[Case]:
     """One of each kind, to rehearse the runner."""
     yield from (_op(build, 'tiny', 2, 37, 0) for build in (contenders.scan, contenders.affinity))
+    yield _op(hamsa.spectral, 's', 2, 37, 0)
     for build in (contenders.inference, contenders.training):
         yield _model(build, 'tiny', 2, 40, 33)
 
@@ -48,6 +49,14 @@ def cases(device: str) -> Iterator[Case]:
         yield _op(build, 'small', 3, 44 * 66, 1)
         yield _op(build, 'small', 1, 10007, 0)
         yield _op(build, 'base' if gpu else 'tiny', 1, 262144, 0)
+    for (height, width), batch in ((224, 224), 1), ((224, 224), 128 if gpu else 16), ((800, 1344), 2 if gpu else 1):
+        yield from (_op(hamsa.spectral, 's', batch, height * width >> 2 * stage + 4, stage) for stage in range(4))
+    yield _op(hamsa.spectral, 's', 1, 146 * 142, 0)
+    yield _op(hamsa.spectral, 's', 3, 44 * 66, 1)
+    yield _op(hamsa.spectral, 's', 1, 10007, 0)
+    for batch in 1, 128 if gpu else 16:
+        yield _model(hamsa.hamsa_inference, 's', batch, 224, 224)
+    yield _model(hamsa.hamsa_gradients, 's', 128 if gpu else 4, 224, 224)
     for build in (contenders.inference, contenders.training):
         if gpu:
             yield _model(build, 'base', 1 if build is contenders.inference else 8, 512, 512)

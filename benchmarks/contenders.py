@@ -24,15 +24,17 @@ class Contest(NamedTuple):
     work: Work | None = None
     weight_bytes: int = 0
     capturable: bool = True
+    targets: dict[str, float] | None = None  # speed-ups by peer, in place of the usual ones
+    unlike: tuple[str, ...] = ()  # peers that are other networks, so their results differ from ours
 
 
-def _forward_backward(op: Callable[..., Tensor], inputs: Sequence[Tensor], dout: Tensor) -> list[Tensor]:
+def forward_backward(op: Callable[..., Tensor], inputs: Sequence[Tensor], dout: Tensor) -> list[Tensor]:
     leaves = [tensor.detach().requires_grad_() for tensor in inputs]
     out = op(*leaves)
     return [out.detach(), *torch.autograd.grad(out, leaves, dout)]
 
 
-def _least_bytes(inputs: Sequence[Tensor]) -> int:
+def least_bytes(inputs: Sequence[Tensor]) -> int:
     """Both passes read the inputs; the output is written, its gradient read, and the inputs' gradients written."""
     return 3 * sum(tensor.nbytes for tensor in inputs) + 2 * inputs[0].nbytes
 
@@ -48,7 +50,7 @@ def scan(device: str, dtype: torch.dtype, arch: str, batch: int, length: int, st
     A = -torch.arange(1.0, states + 1, device=device).repeat(width, 1)
     inputs = random(width), (random(width) - 4).exp(), A, random(states), random(states)
     dy = random(width)
-    steps = {'ours': partial(_forward_backward, selective_scan, inputs, dy)}
+    steps = {'ours': partial(forward_backward, selective_scan, inputs, dy)}
     if _has_mamba_ssm(device):
         from mamba_ssm.ops.selective_scan_interface import selective_scan_fn
 
@@ -57,13 +59,13 @@ def scan(device: str, dtype: torch.dtype, arch: str, batch: int, length: int, st
 
         # In its own layout, so it is timed with no transposes.
         *own_inputs, own_dy = (swap(tensor).contiguous() for tensor in (*inputs, dy))
-        steps['mamba-ssm'] = lambda: list(map(swap, _forward_backward(selective_scan_fn, own_inputs, own_dy)))
+        steps['mamba-ssm'] = lambda: list(map(swap, forward_backward(selective_scan_fn, own_inputs, own_dy)))
     else:
-        steps['mambapy'] = partial(_forward_backward, peers.mambapy_scan, inputs, dy)
+        steps['mambapy'] = partial(forward_backward, peers.mambapy_scan, inputs, dy)
         # The loop costs a Python step a token, and is far behind mambapy on a GPU and on long sequences.
         if device == 'cpu' and length <= 32768:
-            steps['loop'] = partial(_forward_backward, partial(selective_scan, backend='reference'), inputs, dy)
-    return Contest(steps, Work(_least_bytes(inputs), 0, 2 * dy.numel() * states))
+            steps['loop'] = partial(forward_backward, partial(selective_scan, backend='reference'), inputs, dy)
+    return Contest(steps, Work(least_bytes(inputs), 0, 2 * dy.numel() * states))
 
 
 def affinity(device: str, dtype: torch.dtype, arch: str, batch: int, length: int, stage: int) -> Contest:
@@ -76,10 +78,10 @@ def affinity(device: str, dtype: torch.dtype, arch: str, batch: int, length: int
     remap = torch.randn(cells, scores, device=device, dtype=dtype) / sizes.key_size
     inputs, dout = (heads(length), heads(scores), remap, heads(cells)), heads(length)
     ops = {'ours': affinity_aggregate, 'eager': peers.eager_affinity, 'sdpa': peers.sdpa_affinity}
-    steps = {name: partial(_forward_backward, partial(op, keep=sizes.keep), inputs, dout) for name, op in ops.items()}
+    steps = {name: partial(forward_backward, partial(op, keep=sizes.keep), inputs, dout) for name, op in ops.items()}
     # Storing no weights, any method takes each logit and its exp twice, and each product's two gradients once.
     weights = batch * length * groups * cells
-    return Contest(steps, Work(_least_bytes(inputs), weights * (4 * scores + 3 * head), 2 * weights))
+    return Contest(steps, Work(least_bytes(inputs), weights * (4 * scores + 3 * head), 2 * weights))
 
 
 def _against_plain(step: Callable[[Network], list[Tensor]], network: Network, device: str) -> Contest:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests and timings on a GPU host: bash benchmarks/gpu.sh RESULTS [tests] [ops] [models] [train]
-# The host needs torch, Triton, Numba and pytest with hypothesis and xdist; no network, mmcv or mmseg.
+# The host needs torch, Triton, Numba, timm and pytest with hypothesis and xdist; no network, mmcv or mmseg.
 #   WHEELS    a folder with wheels of mmengine and its needs, and mamba-ssm's source archive (docs/performance.md)
 #   SITE      where those are installed and built; one that is kept spares the build next time
 #   DATA      a folder of images and masks for `train`, which is skipped without it
@@ -36,8 +36,8 @@ fi
 part() {
     case $1 in
         tests) OMP_NUM_THREADS=1 "$python" -m pytest -q -rfEs --tb=short "${select[@]}" "$root"/tests/{ops,backbones} ;;
-        ops) "$python" -m benchmarks.run "${run[@]}" --only '^(scan|affinity)' --out "$results/ops.csv" ;;
-        models) "$python" -m benchmarks.run "${run[@]}" --only 'inference|training' --out "$results/models.csv" ;;
+        ops) "$python" -m benchmarks.run "${run[@]}" --only '^(scan|affinity|spectral)' --out "$results/ops.csv" ;;
+        models) "$python" -m benchmarks.run "${run[@]}" --only 'inference|training|gradients' --out "$results/models.csv" ;;
         train) [[ -z ${DATA:-} ]] || "$python" -m benchmarks.train "$DATA" "${train[@]}" --test ;;
         *) echo "no part is named $1" >&2 && return 2 ;;
     esac

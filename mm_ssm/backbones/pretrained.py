@@ -45,7 +45,7 @@ def load_pretrained(backbone: Any, checkpoint: str, prefix: str | None = None, m
     if moved:
         old, new = (' x '.join(map(str, state[moved[0]].shape[1:3])) for state in (found, expected))
         notes.append(
-            f'{len(moved)} kernels were padded or cropped to this img_size, the first from {old} taps to {new}'
+            f'{len(moved)} kernels were padded or cropped for img_size, the first from {old} to {new}'
         )
     backbone.load_state_dict(found)
     print_log('; '.join([f'Loaded all {len(found)} tensors of {name} from {checkpoint}', *notes]), logger='current')
@@ -59,7 +59,7 @@ def _adapt_stem(found: dict[str, Tensor], expected: dict[str, Tensor], in_channe
         return []
     # Channels go last. A linear layer on patches has them there already.
     if own.ndim == 4:
-        filters, shape = saved.movedim(1, -1), own.movedim(1, -1).shape[:-1]
+        filters, shape = saved.movedim(1, -1), (len(own), *own.shape[2:])
     elif saved.shape[1] % (pixels := own.shape[1] // in_channels) == 0:
         filters, shape = saved.unflatten(1, (pixels, -1)), (len(own), pixels)
     else:

@@ -1,9 +1,8 @@
 """HAMSA's feed-forward network."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .maps import apply_nchw
+from ..ops.depthwise_gelu import depthwise_gelu
 
 
 class ConvFFN(nn.Module):
@@ -17,4 +16,5 @@ class ConvFFN(nn.Module):
         self.reduce = nn.Linear(hidden, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.reduce(self.drop(F.gelu(apply_nchw(self.depthwise, self.expand(x)))))
+        assert self.depthwise.bias is not None
+        return self.reduce(self.drop(depthwise_gelu(self.expand(x), self.depthwise.weight, self.depthwise.bias)))

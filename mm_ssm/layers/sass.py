@@ -23,12 +23,9 @@ def place_taps(taps: Tensor, height: int, width: int) -> Tensor:
 
 
 def _initial_taps(grid: tuple[int, int], width: int) -> Tensor:
-    """Gaussian around an impulse, and wide only near it: equal noise at every displacement scrambles the map."""
-    dy, dx = (torch.arange(side) - side // 2 for side in grid)
-    near = torch.exp(-(dy[:, None] ** 2 + dx**2) / 2)[..., None]
-    impulse = _GAIN * math.sqrt(grid[0] * grid[1])
-    taps = torch.randn(2, *grid, width) * (0.02 + 0.5 * impulse * near / near.norm())
-    taps[0, grid[0] // 2, grid[1] // 2] += impulse
+    """An impulse, which keeps each token in its place, and Gaussian noise of equal energy, which reaches all others."""
+    taps = torch.randn(2, *grid, width) * _GAIN / math.sqrt(2)
+    taps[0, grid[0] // 2, grid[1] // 2] += _GAIN * math.sqrt(grid[0] * grid[1])
     return taps
 
 
@@ -54,7 +51,7 @@ class SASS(nn.Module):
         self.psi = nn.Parameter(_initial_taps(grid, width)) if kernel else None
         self.w_g = nn.Parameter(0.02 * torch.randn(width, width)) if pulse_gate else None
         self.b_g = nn.Parameter(torch.zeros(width)) if pulse_gate else None
-        # Each gate starts at 1/2. With those and the kernel's gain undone, the layer starts near the identity.
+        # Each gate starts at 1/2. With those and the kernel's gain undone, the impulse passes a token unchanged.
         self.w_1 = nn.Parameter(torch.eye(width) * 2 ** (pulse_gate + sagu_gate) / (_GAIN if kernel else 1))
         self.w_2 = nn.Parameter(0.02 * torch.randn(width, width)) if sagu_gate else None
         self._cached: _Cached | None = None

@@ -23,7 +23,7 @@ def test_the_gpu_script_rehearses_on_a_cpu(tmp_path):
     result = subprocess.run(['bash', ROOT / 'benchmarks/gpu.sh', tmp_path], env=environment, capture_output=True)
     assert result.returncode == 0, (result.stdout + result.stderr).decode()
     rows = [row for part in ('ops', 'models') for row in csv.DictReader((tmp_path / f'{part}.csv').open())]
-    assert {row['work'] for row in rows} == {'scan', 'affinity', 'inference', 'training'}
+    assert {row['work'] for row in rows} == {'scan', 'affinity', 'spectral', 'inference', 'training'}
     for row in rows:
         assert float(row['speedup']) == pytest.approx(float(row['peer_ms']) / float(row['ours_ms']), abs=0.01, rel=0.01)
         assert row['device'] and torch.__version__ in row['versions']

@@ -1,0 +1,3 @@
+from .dispatch import depthwise_gelu
+
+__all__ = ['depthwise_gelu']
