@@ -111,7 +111,7 @@ class Collection:
     def read_labels(self, case: Case) -> np.ndarray:
         """The union of the case's masks, as (H, W) or (S, H, W) uint8 class ids with 255 for ignored pixels."""
         masks = (self.upright(case, read_mask(path, self.reading.slice_axis)) for path in case.masks)
-        return unite((self.encoding.decode(mask.values) for mask in masks), case.masks)
+        return unite(map(self.encoding.read, masks), case.masks)
 
     def upright(self, case: Case, mask: RawMask) -> RawMask:
         """Turn a mask that was drawn on its image's stored pixels."""

@@ -84,8 +84,8 @@ class Comparison:
         for path, mask in zip((*pair.masks, *pair.predictions), (*masks, *predictions), strict=True):
             check_fit(path, mask.values.shape, mask.grid, f'the truth {pair.masks[0]}', first.values.shape, first.grid)
         return (
-            unite((self.predicted_encoding.decode(mask.values) for mask in predictions), pair.predictions),
-            unite((self.encoding.decode(mask.values) for mask in masks), pair.masks),
+            unite(map(self.predicted_encoding.read, predictions), pair.predictions),
+            unite(map(self.encoding.read, masks), pair.masks),
             first.grid.spacing if first.grid else spacing if self._data else None,
         )
 

@@ -24,7 +24,7 @@ def decide_reading(
     window: Sequence[float] | None,
     slice_axis: str | None,
 ) -> Reading:
-    if window is not None and not (len(window) == 2 and window[0] < window[1]):
+    if window is not None and not (len(window) == 2 and -np.inf < window[0] < window[1] < np.inf):
         raise DataError(f'window={window} must be (low, high).')
     if slice_axis not in (None, *SLICE_AXES):
         raise DataError(f'slice_axis={slice_axis!r} must be one of {", ".join(SLICE_AXES)}.')
@@ -77,7 +77,7 @@ def describe(reading: Reading) -> str:
     parts = [f'volumes in {reading.slice_axis} slices' if reading.volume else 'pictures']
     if reading.modalities:
         parts.append(f'{reading.modalities} channels {" ".join(reading.channel_names)}'.strip())
-    if reading.window:
+    if reading.window and reading.deep:
         parts.append('window {:g} to {:g}'.format(*reading.window))
     elif reading.volume:
         parts.append('each scaled from its 0.1 to its 99.9 percentile')

@@ -20,7 +20,9 @@ def decide_encoding(
     `mask_values` is each class's grey level, palette index or RGB colour, in class order. For two classes it may be
     'threshold' (above 127) or 'nonzero'.
     """
-    _check_palettes(files)
+    if _go_by_colour(files, mask_values):
+        found = decide_encoding([file.in_colours() for file in files], num_classes, mask_values)
+        return replace(found, by_colour=True)
     if mask_values == 'threshold' and num_classes in (2, None):
         return MaskEncoding(None)
     if mask_values == 'nonzero' and num_classes in (2, None):
@@ -32,8 +34,7 @@ def decide_encoding(
     indices = {colour: index for file in files for index, colour in file.palette.items() if colour >= COLOUR}
     if not (indices := {colour: indices[colour] for colour in _values(files) & indices.keys()}):
         return _inferred(files, num_classes)
-    files = [replace(file, counts={indices.get(value, value): n for value, n in file.counts.items()}) for file in files]
-    found = _inferred(files, num_classes)
+    found = _inferred([file.renamed(indices) for file in files], num_classes)
     table = found.table and found.table | {colour: found.table[index] for colour, index in indices.items()}
     return replace(found, table=table)
 
@@ -91,7 +92,7 @@ def _stated(
 ) -> MaskEncoding:
     listed = [] if isinstance(mask_values, str) else mask_values
     colours = (value for value in listed if not isinstance(value, int))
-    if any(isinstance(colour, str) or len(colour) != 3 for colour in colours):
+    if any(isinstance(rgb, str) or len(rgb) != 3 or not 0 <= min(rgb) <= max(rgb) < 256 for rgb in colours):
         raise DataError(f'mask_values={mask_values!r} must be whole numbers or (red, green, blue) colours.')
     table = {int(value if isinstance(value, int) else pack_colour(value)): label for label, value in enumerate(listed)}
     if len(table) != num_classes or len(listed) != num_classes or not 2 <= num_classes <= IGNORE:
@@ -119,7 +120,9 @@ def _thresholded(files: Sequence[MaskFacts], num_classes: int) -> MaskEncoding:
         top = max(file.counts)
         if num_classes > 2 and (file.lossy or len(file.counts) > num_classes + 1):
             raise DataError(f'{file.path}: JPEG or smoothing has mixed the {num_classes} classes. Export exact PNGs.')
-        if file.has_grey_region or (top > 255 and len(file.values - {0}) > 1) or (0 if file.lossy else 1) < top <= 127:
+        mid_grey = sum(count for value, count in file.counts.items() if NOISE <= value <= 255 - NOISE)
+        grey = file.has_grey_region or 2 * mid_grey > sum(file.counts.values())  # a third class, or a photograph
+        if grey or (top > 255 and len(file.values - {0}) > 1) or (0 if file.lossy else 1) < top <= 127:
             problems.append(
                 f'{file.path}: the masks are JPEG or have soft edges, so they must be black and white, and this one '
                 f'is not (its highest value is {show_value(top)}). Export exact PNGs, or give --mask-values threshold '
@@ -131,13 +134,27 @@ def _thresholded(files: Sequence[MaskFacts], num_classes: int) -> MaskEncoding:
     return MaskEncoding(None)
 
 
-def _check_palettes(files: Sequence[MaskFacts]) -> None:
+def reordered(files: Sequence[MaskFacts]) -> bool:
+    """Whether an encoder chose the palettes' order, as those of GIF and of small PNGs do. Indices then mean nothing."""
+    entries = {entry for file in files for entry in file.palette.items()}
+    indices, colours = {index for index, _ in entries}, {colour for _, colour in entries}
+    black_is_late = any(file.palette.get(0) and 0 in file.palette.values() for file in files)
+    return black_is_late or len(entries) > max(len(indices), len(colours))
+
+
+def _go_by_colour(files: Sequence[MaskFacts], mask_values: MaskValues) -> bool:
+    if reordered(files):
+        return True
     seen: dict[int, int] = {}
     for file in files:
         for index, colour in file.palette.items():
-            black_is_not_first = index > 0 and colour == 0 and file.palette.get(0, 0) != 0
-            if seen.setdefault(index, colour) != colour or black_is_not_first:
+            if seen.setdefault(index, colour) == colour:
+                continue
+            if mask_values is None:
                 raise DataError(
-                    f'{file.path}: palette index {index} is {show_value(colour)} here, so the indices of these masks '
-                    'are not class ids. Save them with one palette that starts with the background, or as RGB.'
+                    f'{file.path}: palette index {index} is {show_value(colour)} here and {show_value(seen[index])} in '
+                    "another mask, which may be one class or two. List each class's index, or its R,G,B colour, in "
+                    '--mask-values (mask_values=[...] in a config).'
                 )
+            return not all(isinstance(value, int) for value in mask_values)
+    return False

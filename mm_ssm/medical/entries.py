@@ -89,9 +89,19 @@ def sort_roles(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], bool
     for entry in entries:
         hinted = entry.role == 'mask' or MASK_PREFIX.search(entry.stem)
         (masks if MASK_SUFFIX.search(entry.stem) or (hinted and entry.stem not in owners) else images).append(entry)
+    if masks and all(mask.role == 'mask' for mask in masks) and (folder := _image_folder(images, masks)):
+        rest = (replace(image, place=tuple(name for name in image.place if name != folder)) for image in images)
+        return [replace(image, role='image', role_folder=folder) for image in rest], masks, True
     if {mask.folders for mask in masks} <= {image.folders for image in images}:  # then no folder has a role
         images, masks = ([replace(entry, place=entry.folders) for entry in role] for role in (images, masks))
     return images, masks, False
+
+
+def _image_folder(images: Sequence[Entry], masks: Sequence[Entry]) -> str | None:
+    """The one folder, of any name, that stands to the images as a mask folder does to their masks."""
+    own = {name for image in images for name in image.place}.difference(*(mask.place for mask in masks))
+    named_alike = not {image.stem for image in images}.isdisjoint(bare_mask(mask.stem) for mask in masks)
+    return min(own) if len(own) == 1 and named_alike and all(min(own) in image.place for image in images) else None
 
 
 def join_series(entries: Iterable[Entry], root: Path) -> list[Entry]:

@@ -10,14 +10,15 @@ from .layouts import Layout
 from .pairing import Case
 
 OWNER = r'(?<![a-z])(?:patient|pat|subject|subj|sub|case|video|vid|sequence|seq)[ _-]?\d+'
-# The first that finds several owners in a dataset's names is used.
+# The first that finds its least number of owners in a dataset's names is used. Fewer than three cannot fill train, val
+# and test. The last two need more, since a few folders or numbers are more likely diagnoses, sites or years.
 NAME_RULES = {
-    'the patient, case or video in their names': rf'({OWNER})',
-    'what precedes the slice or frame number in their names': r'(.*\d.*?)[ _/-](?:slice|frame|z)[ _-]?\d+$',
-    'their numbered folder': r'((?:[^/]*/)*?[^/]*\d[^/]*)/',
+    'the patient, case or video in their names': (rf'({OWNER})', 3),
+    'what precedes the slice or frame number in their names': (r'(.*\d.*?)[ _/-](?:slice|frame|z)[ _-]?\d+$', 3),
+    'their numbered folder': (r'((?:[^/]*/)*?[^/]*\d[^/]*)/', 3),
+    'their folder': (r'^(.*)/', 10),
+    'the first number in their names': (r'^((?:.*/)?[^/\d]*\d+)(?:[ _.-][^/]*)?$', 5),
 }
-# Fewer cannot fill train, val and test, and are more likely sites or batches.
-MIN_OWNERS = 3
 
 
 def group_cases(
@@ -31,8 +32,10 @@ def group_cases(
         if layout.videos:
             stems = [name.rpartition('/')[2] for name in names]
             rules['video'] = [bisect_left(layout.videos, int(stem)) if stem.isdecimal() else None for stem in stems]
-        by_name = ((reason, _owners(names, pattern)) for reason, pattern in NAME_RULES.items())
-        rules |= [next((rule for rule in by_name if len(members_by(rule[1])) >= MIN_OWNERS), ('', ()))]
+        for reason, (pattern, least) in NAME_RULES.items():
+            if len(members_by(owners := _owners(names, pattern))) >= least:
+                rules[reason] = owners
+                break
         # An anonymiser may give everyone the same ID.
         rules = {why: keys for why, keys in rules.items() if why == 'video' or len(members_by(keys)) > 1}
     elif group_by != 'duplicates':

@@ -42,9 +42,11 @@ LAYOUTS = (
 # fmt: on
 OWN_LAYOUT = Layout('images and masks', '')
 
-IMAGE_WORDS = r'images?|imgs?|imaging|inputs?|originals?|scans?|volumes?|frames?|data|raw|dicom|ct|mri?'
+IMAGE_WORDS = r'images?|imgs?|imaging|inputs?|originals?|scans?|volumes?|frames?|photos?|data|raw|dicom|ct|mri?'
 MASK_WORDS = r'masks?|labels?|segmentations?|segs?|annotations?|gts?|ground[ _-]?truths?'
 MASK_FOLDER = re.compile(rf'{MASK_WORDS}|truths?|anns?|manual|targets?')
+# They say nothing of a folder's role, as in masks_png or SegmentationClass.
+FILLERS = ('dir', 'set', 'dataset', 'class', 'png', 'jpg', 'jpeg', 'tif', 'tiff', 'nii', 'nifti', 'resized')
 SPLIT_WORDS = dict(
     train='train', training='train', val='val', valid='val', validation='val', test='test', testing='test'
 )
@@ -54,6 +56,7 @@ SPLIT_ENDINGS = dict(tr='train', val='val', ts='test')
 MASK_SUFFIX = re.compile(rf'[ ._-]({MASK_WORDS})([_-]?\d+)?$|^({MASK_WORDS})$', re.IGNORECASE)
 MASK_PREFIX = re.compile(rf'^({MASK_WORDS})([ _-]|(?=\d))', re.IGNORECASE)
 IMAGE_AFFIX = re.compile(rf'(^|[ ._-])({IMAGE_WORDS})$|^({IMAGE_WORDS})([ _-]|(?=\d))', re.IGNORECASE)
+ROLE_WORD = re.compile(rf'(^|[ ._-])({IMAGE_WORDS}|{MASK_WORDS})(?=$|[ ._\d-])', re.IGNORECASE)
 CHANNEL = re.compile(r'(?:^|[_-])(00\d\d|flair|t1|t1ce|t1gd|t1[cnw]|t2|t2[fw]|adc|dwi|pd|ct|pet)$', re.IGNORECASE)
 
 
@@ -66,12 +69,12 @@ def recognise(paths: Iterable[str]) -> Layout:
 @cache
 def folder_meaning(name: str, layout: Layout) -> tuple[str | None, str | None, bool]:
     """A folder's role ('image' or 'mask') and split, and whether its name says more, as that of a case does."""
-    name = re.sub(r'(?<=[a-z])(?=[A-Z])', ' ', name).lower()
+    name = re.sub(r'(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{3})(?=[A-Z][a-z]{3})', ' ', name).lower()
     if found := re.fullmatch(r'(images|labels) ?(tr|val|ts)', name):
         return 'image' if found[1] == 'images' else 'mask', SPLIT_ENDINGS[found[2]], False
     words = re.findall(r'[^\W\d_]+|\d+', name)
     split = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
-    words = [word for word in words if word not in (*SPLIT_WORDS, 'dir', 'set', 'dataset')]
+    words = [word for word in words if word not in (*SPLIT_WORDS, *FILLERS)]
     if words and MASK_FOLDER.fullmatch(words[-1]):
         return 'mask', split, False
     if (words and re.fullmatch(IMAGE_WORDS, words[-1])) or re.search(layout.images, name):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,16 @@ class MaskFacts:
     def values(self) -> frozenset[int]:
         return frozenset(self.counts)
 
+    def renamed(self, values: dict[int, int]) -> 'MaskFacts':
+        counts: Counter[int] = Counter()
+        for value, count in self.counts.items():
+            counts[values.get(value, value)] += count
+        return replace(self, counts=counts)
+
+    def in_colours(self) -> 'MaskFacts':
+        """As if the file had been saved as RGB."""
+        return replace(self.renamed(self.palette), palette={})
+
 
 @dataclass(frozen=True)
 class MaskEncoding:
@@ -45,6 +55,10 @@ class MaskEncoding:
 
     table: dict[int, int] | None
     num_classes: int = 2
+    by_colour: bool = False  # a palette's colours count, not its indices
+
+    def read(self, mask: RawMask) -> np.ndarray:
+        return self.decode(mask.colours() if self.by_colour else mask.values)
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         if self.table is None:
@@ -57,10 +71,9 @@ class MaskEncoding:
 
     def count(self, file: MaskFacts) -> dict[int, int]:
         """The file's pixels of each label."""
-        counts: Counter[int] = Counter()
-        for label, count in zip(self.decode(np.array(list(file.counts))).tolist(), file.counts.values(), strict=True):
-            counts[label] += count
-        return counts
+        file = file.in_colours() if self.by_colour else file
+        labels = self.decode(np.array(list(file.counts))).tolist()
+        return file.renamed(dict(zip(file.counts, labels, strict=True))).counts
 
     @property
     def class_values(self) -> list[int]:

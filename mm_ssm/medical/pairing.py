@@ -52,7 +52,7 @@ def find_cases(root: str | Path, image_dir: str | None = None, mask_dir: str | N
 
 
 def list_cases(root: Path, image_dir: str | None, mask_dir: str | None) -> Listing:
-    images, masks, layout, notes = _sort_files(root, image_dir, mask_dir)
+    images, masks, apart, layout, notes = _sort_files(root, image_dir, mask_dir)
     if not images or not masks:
         raise DataError(
             f'{root}: found {len(images)} images and {len(masks)} masks ({", ".join(EXTENSIONS)}). Expected folders '
@@ -60,6 +60,9 @@ def list_cases(root: Path, image_dir: str | None, mask_dir: str | None) -> Listi
         )
     if any(is_nifti(mask.path) for mask in masks):
         images = join_series(images, root)
+    if apart:
+        several = len({mask.split for mask in masks}) > 1
+        images = [_without_role(image, several) for image in images]
     for split in sorted({image.split for image in images} - {mask.split for mask in masks} - {None, 'train'}, key=str):
         count, images = len(images), [image for image in images if image.split != split]
         notes.append(f'The {count - len(images)} files of the {split} split have no masks and are left out.')
@@ -77,6 +80,10 @@ def list_cases(root: Path, image_dir: str | None, mask_dir: str | None) -> Listi
             cases.append(Case(name, source, tuple(mask.path for mask in matcher.masks_of[index]), image.split))
         else:
             problems.append(f'{image.path}: has the channels {image.channel_names}, and others have {channel_names}.')
+    by_name: dict[str, Case] = {}
+    for case in cases:  # a split and the scores know a case by its name alone
+        if (other := by_name.setdefault(case.name, case)) is not case:
+            problems.append(f'{case.image}: would be the case {case.name!r}, as {other.image} is. Rename one.')
     if not paired:
         problems.insert(0, f'{root}: no image shares its name with a mask. {NAME_THEM}')
     return Listing(sorted(cases, key=lambda case: case.name), layout, channel_names, notes, problems)
@@ -84,7 +91,7 @@ def list_cases(root: Path, image_dir: str | None, mask_dir: str | None) -> Listi
 
 def _sort_files(
     root: Path, image_dir: str | None, mask_dir: str | None
-) -> tuple[list[Entry], list[Entry], Layout, list[str]]:
+) -> tuple[list[Entry], list[Entry], bool, Layout, list[str]]:
     if not root.is_dir():
         cause = 'is not a folder' if root.exists() else 'no such folder'
         raise DataError(f'{root}: {cause}. Name the images and masks, in a config with --cfg-options data_root=FOLDER.')
@@ -94,7 +101,7 @@ def _sort_files(
         images, masks = (list_entries(root / folder)[0] for folder in (image_dir, mask_dir))
         inside = {mask.path for mask in masks} if (root / mask_dir).is_relative_to(root / image_dir) else set()
         images = [image for image in images if image.path not in inside]
-        return images, masks, recognise(entry.path.absolute().as_posix() for entry in (*images, *masks)), []
+        return images, masks, False, recognise(entry.path.absolute().as_posix() for entry in (*images, *masks)), []
 
     entries, layout = list_entries(root / (image_dir or ''))
     images, masks, apart = sort_roles(entries)
@@ -104,13 +111,13 @@ def _sort_files(
     if apart:
         for role in images, masks:
             _check_one_folder(root, role)
-        several = len({mask.split for mask in masks}) > 1
-        images = [_without_role(image, several) for image in images]
-    return images, masks, layout, notes
+    return images, masks, apart, layout, notes
 
 
 def _without_role(image: Entry, with_split: bool) -> Entry:
     """Drop the image folder from a name. `Training_Input` becomes `train` where that tells cases apart."""
+    if image.role_folder not in image.folders:  # it is a DICOM series' own, and names it
+        return image
     at = image.folders.index(image.role_folder)
     others = image.folders[:at] + image.folders[at + 1 :]
     says_split = with_split and image.split and folder_meaning(image.folders[at], OWN_LAYOUT)[1]

@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from .encodings import decide_encoding
+from .encodings import decide_encoding, reordered
 from .entries import Entry
 from .errors import DataError
+from .files import is_prediction
 from .layouts import IMAGE_AFFIX, LAYOUTS, bare_mask
 from .masks import IGNORE, MaskEncoding, MaskFacts, show_value
 from .raw_masks import COLOUR
@@ -66,6 +68,22 @@ def read_as(
     truth: MaskEncoding, truths: Sequence[MaskFacts], files: Sequence[MaskFacts], stated: bool
 ) -> tuple[MaskEncoding, MaskEncoding]:
     """The encodings of the truth and of the predictions. Unless `stated`, the truth may lack a predicted class."""
+    labels = dict(truth.table or {})
+    if labels and not truth.by_colour:
+        labels |= {colour: labels[index] for file in truths for index, colour in file.palette.items()}
+    coloured = [file.in_colours() for file in files]
+    colours = frozenset({0}).union(*(file.counts for file in coloured))
+    # Either side may number the same colours in its own order.
+    if max(colours) >= COLOUR and colours <= labels.keys():
+        return truth, MaskEncoding({colour: labels[colour] for colour in colours}, truth.num_classes, by_colour=True)
+    by_colour = reordered(files)
+    truth, predicted = _read_values(truth, truths, coloured if by_colour else files, stated)
+    return truth, replace(predicted, by_colour=by_colour)
+
+
+def _read_values(
+    truth: MaskEncoding, truths: Sequence[MaskFacts], files: Sequence[MaskFacts], stated: bool
+) -> tuple[MaskEncoding, MaskEncoding]:
     values = frozenset({0}).union(*(file.counts for file in files))
     table, count = truth.table or {}, truth.num_classes
     own = values <= table.keys() and all(table[value] != IGNORE for value in values)
@@ -73,6 +91,13 @@ def read_as(
     if own or ignores_alike:
         return truth, truth
     known = {value for value, label in table.items() if label != IGNORE}
+    # Only our own ids are known to follow the order that was inferred for colours.
+    unordered = count > 2 and not stated and min(known - {0}) >= COLOUR
+    if unordered and (foreign := [file.path for file in files if not is_prediction(file.path)]):
+        raise DataError(
+            f"{foreign[0]}: is not in the truth's colours, so it is unclear which value is which class. List the "
+            'R,G,B colour of each class in --mask-values, background first and in the order of the predicted ids.'
+        )
     if count == 2 and (stated or not (known and max(values) > 1 and max(values | known) < MAX_ID)):
         try:
             return truth, decide_encoding(files, 2)
@@ -88,8 +113,13 @@ def read_as(
                 f'{_holder(files, values - known)}, and the truth has {sorted(known)}. List the value of each class in '
                 '--mask-values; a prediction of other values is then read as class ids.'
             )
+    elif count > 2 and max(values) >= COLOUR:  # colours have no order that could follow the classes
+        raise DataError(
+            f'{_holder(files, frozenset({max(values - known)}))}, no class of the truth ({truth}). '
+            "Save the predictions as class ids, or in the truth's own values."
+        )
     elif len(values) == count and len(values & known) < count - 1 and max(values) > 2 * count:
-        return truth, decide_encoding(files)  # the same classes in other levels or colours
+        return truth, decide_encoding(files)  # the same classes in other levels
 
     # Small numbers are class ids on both sides, and the truth only lacks some.
     if stated or not (max(values | known) < MAX_ID or known == {0} or (known < values and max(values) < COLOUR)):

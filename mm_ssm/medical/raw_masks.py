@@ -31,6 +31,12 @@ class RawMask:
     orientation: int = 1
     grid: 'Grid | None' = None
 
+    def colours(self) -> np.ndarray:
+        """The values, with a palette's colours for its indices."""
+        if not self.palette:
+            return self.values
+        return np.array([self.palette.get(index, 0) for index in range(256)], np.int32)[self.values]
+
 
 def pack_colour(rgb: Sequence[int] | np.ndarray) -> np.ndarray:
     """Turn (..., 3) colours into integers; a grey becomes its level."""

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -11,7 +12,9 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from .errors import DataError
 from .files import MAX_PIXELS, check_size
 
-ORIENTATION, BITS_PER_SAMPLE = 0x0112, 0x0102
+ORIENTATION, BITS_PER_SAMPLE, SAMPLE_FORMAT, PHOTOMETRIC, SOFTWARE = 0x0112, 0x0102, 0x0153, 0x0106, 0x0131
+EXTRA_SAMPLES, UNSPECIFIED = 0x0152, 0
+WHITE_IS_ZERO, RGB = 0, 2
 # Where Pillow looks for an orientation, outside TIFF.
 TAG_KEYS = frozenset({'exif', 'xmp', 'XML:com.adobe.xmp'})
 
@@ -100,10 +103,16 @@ def _orientation(picture: Image.Image) -> int:
 def _decode_with_pillow(path: Path) -> Decoded:
     with Image.open(path) as picture:
         check_size(path, picture.size)
-        _check_frames(path, 1 if picture.format == 'MPO' else getattr(picture, 'n_frames', 1))
-        # Pillow would cut 16-bit colour to 8 bits.
-        if len(picture.getbands()) > 1 and max(getattr(picture, 'tag_v2', {}).get(BITS_PER_SAMPLE, [8])) > 8:
+        tags = getattr(picture, 'tag_v2', {})
+        bits = max(tags.get(BITS_PER_SAMPLE, [1]))
+        # Pillow cuts 16-bit colour to 8 bits, mistakes the sign or byte order of some samples, and drops channels.
+        if bits > 8 or max(tags.get(SAMPLE_FORMAT, [1])) > 1 or UNSPECIFIED in tags.get(EXTRA_SAMPLES, ()):
             return _decode_tiff(path)
+        if (frames := getattr(picture, 'n_frames', 1)) > 1 and picture.format != 'MPO':
+            _check_frames(path, _full_pages(path) if tags else frames)
+        # tifffile saves True as black.
+        if bits == 1 and tags.get(PHOTOMETRIC) == WHITE_IS_ZERO and tags.get(SOFTWARE) == 'tifffile.py':
+            return Decoded(Image.fromarray(~np.asarray(picture)), 1)
         narrowed = picture.format == 'PNG' and len(picture.getbands()) > 1 and ';16' in str(picture.tile[0][3])
         if picture.format == 'PNG' and not narrowed:
             picture.load()  # its tags may follow the pixels
@@ -123,13 +132,25 @@ def _decode_tiff(path: Path) -> Decoded:
     import tifffile
 
     with tifffile.TiffFile(path) as file:
-        page = file.pages.first
+        page: Any = file.pages.first
         check_size(path, (page.imagewidth, page.imagelength))
-        _check_frames(path, len(file.pages) * page.imagedepth)
-        if page.samplesperpixel > 4:
+        _check_frames(path, _full_pages(path) * page.imagedepth)
+        # A second or fourth sample is dropped as alpha, so it must not be a stain or a modality.
+        alpha = page.photometric == RGB or any(page.extrasamples)
+        if page.samplesperpixel not in ((1, 2, 3, 4) if alpha else (1, 3)):
             raise DataError(f'{path}: has {page.samplesperpixel} channels. Save them as x_0000.tif, x_0001.tif, ...')
         pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == 'S' else page.asarray()
+        if page.photometric == WHITE_IS_ZERO:
+            pixels = 2**page.bitspersample - 1 - pixels if pixels.dtype.kind == 'u' else -1 - pixels
         return _from_array(pixels, int(page.tags.valueof(ORIENTATION, 1)))
+
+
+def _full_pages(path: Path) -> int:
+    """Cameras and slide scanners add smaller copies of a TIFF's picture."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        return sum(not page.aspage().is_reduced for page in file.pages)
 
 
 def _from_array(pixels: np.ndarray, orientation: int) -> Decoded:

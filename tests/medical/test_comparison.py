@@ -1,8 +1,18 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from PIL import Image
 
-from mm_ssm.medical import DataError, list_inputs, open_collection, open_comparison, save_split, saved_options
+from mm_ssm.medical import (
+    DataError,
+    list_inputs,
+    open_collection,
+    open_comparison,
+    read_scan,
+    save_split,
+    saved_options,
+)
 from mm_ssm.medical.phantoms import write_phantoms
 from tests.medical.scan_files import chest, save_nifti
 
@@ -30,7 +40,7 @@ def paint(path, values):
         ([0, 1, 1, 0], [0, 2, 2, 0], [0, 1, 1, 0], [0, 2, 2, 0]),
         ([0, 128, 255, 0], [0, 2, 2, 0], [0, 1, 2, 0], [0, 2, 2, 0]),
         ([0, 1, 2, 0], [0, 128, 255, 0], [0, 1, 2, 0], [0, 1, 2, 0]),
-        ([BLACK, GREEN, RED, BLACK], [0, 1, 2, 0], [0, 1, 2, 0], [0, 1, 2, 0]),
+        ([BLACK, GREEN, RED, BLACK], [BLACK, RED, RED, BLACK], [0, 1, 2, 0], [0, 2, 2, 0]),
     ],
 )
 def test_predictions_are_read_as_the_truths_classes(tmp_path, truth, pred, true_ids, predicted_ids):
@@ -40,6 +50,37 @@ def test_predictions_are_read_as_the_truths_classes(tmp_path, truth, pred, true_
     prediction, labels, spacing = found.read(found.pairs[0])
     assert (labels[::8, ::8].ravel().tolist(), prediction[::8, ::8].ravel().tolist()) == (true_ids, predicted_ids)
     assert spacing is None and len(found.classes) == max({1, *true_ids, *predicted_ids} - {255}) + 1
+
+
+def save_in_colour(folder, kind, colours):
+    folder.mkdir()
+    for name, ids in ('a', IDS), ('b', IDS // 2 * 2), ('c', 0 * IDS):
+        picture = Image.fromarray((ids % len(colours)).astype(np.uint8))
+        picture.putpalette(np.ravel(colours).tolist())
+        picture = picture if kind.startswith('palette') else picture.convert('RGB')
+        (picture.quantize() if kind.startswith('small') else picture).save(folder / f'{name}{kind[-4:]}')
+
+
+@pytest.mark.parametrize('colours', [[BLACK, RED], [BLACK, RED, GREEN], [BLACK, GREEN, RED]])
+def test_one_picture_is_one_mask_in_whatever_order_its_colours_are_stored(tmp_path, colours):
+    kinds = 'palette.png', 'palette.gif', 'rgb.png', 'rgb.gif', 'small.png'
+    for kind in kinds:
+        save_in_colour(tmp_path / kind, kind, colours)
+    for pred, truth in product(kinds, kinds):
+        found = open_comparison(tmp_path / pred, tmp_path / truth)
+        assert len(found.classes) == len(np.unique(found.read(found.pairs[0])[1])) == len(colours)
+        assert all(np.array_equal(*found.read(pair)[:2]) for pair in found.pairs), (pred, truth)
+
+
+def test_colours_are_not_matched_to_ids_by_a_guess(tmp_path):
+    paint(colours := tmp_path / 'colours/a.png', [BLACK, RED, GREEN, BLACK])
+    paint(ids := tmp_path / 'ids/a.png', [0, 1, 2, 0])
+    for pred, truth, advice in (ids, colours, '--mask-values'), (colours, ids, 'as class ids'):
+        with pytest.raises(DataError, match=advice):
+            open_comparison(pred, truth)
+    read_scan(ids).write_labels(ours := tmp_path / 'ours/a.png', np.array([0, 2, 1, 0])[IDS])
+    for found in open_comparison(ids, colours, mask_values=[BLACK, RED, GREEN]), open_comparison(ours, colours):
+        assert np.array_equal(*found.read(found.pairs[0])[:2])
 
 
 def test_ids_against_values_with_a_gap_need_the_values_stated(tmp_path):

@@ -42,6 +42,8 @@ def test_folders_can_be_named(tmp_path):
         (['images/a.png', 'masks/a.png', 'masks/c.png'], 'c.png: .* no image'),
         (['x/a.png', 'x/a_mask.png', 'x/b_mask.png', 'y/c.png', 'y/c_mask.png'], 'b_mask.png: .* no image'),
         (['train/a.png', 'test/b.png', 'test/b_mask.png'], 'a.png: .* no mask'),
+        (['images/a.png', 'masks/a_1stHO.png', 'masks/a_2ndHO.png'], 'a_1stHO.png: .* no image'),
+        (['images/p/a/1.nii', 'images/p/b/1.nii', 'masks/p.nii'], 'p.nii: .* no image'),
         (['a.nrrd'], 'found 0 images'),
         # DRIVE's mask/ is the field of view, not the vessels.
         (['images/21_training.tif', 'mask/21_training_mask.gif'], '0 masks'),
@@ -110,6 +112,14 @@ HASH = 'ab' * 32
         (['None p/image.png p/mask.png p/mask_1.png', 'None q/image.png q/mask.png'], ''),
         (['None p/photo.jpg p/left_mask.png p/right_mask.png', 'None q/other.jpg q/label.png'], ''),
         (['None images/a_0000.png masks/a_0000.png', 'None images/a_0001.png masks/a_0001.png'], ''),
+        (['None images_png/a.png masks_png/a.png'], ''),
+        (['None CXR/a.png masks/a_mask.png', 'None CXR/b.png masks/b.png'], ''),
+        (['train train/slides/a.png train/masks/a.png', 'test test/slides/a.png test/masks/a.png'], ''),
+        (['None images/a.jpg masks/a.jpg.png', 'None images/b.jpg masks/b.jpg.png'], ''),
+        (['None images/a.jpg masks/a_lesion.png', 'None images/b.jpg masks/b_lesion.png'], ''),
+        (['None p_img_01.png p_mask_01.png', 'None p_img_02.png p_mask_02.png'], ''),
+        (['None images/c_1.png masks/c_mask_1.png', 'None images/c_2.png masks/c_mask_2.png'], ''),
+        (['None images/p/study/1.nii masks/p.nii', 'None images/q/study/1.nii masks/q.nii'], ''),
         (['None images/\u00e9.png masks/e\u0301.png'], ''),
     ],
 )

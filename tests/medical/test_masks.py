@@ -38,6 +38,7 @@ BINARY = {
     '16-bit': painted(DISC, [0, 65535], np.uint16),
     'palette': paletted(DISC, [(0, 0, 0), RED]),
     'palette with white first': paletted(1 - DISC, [(255, 255, 255), (0, 0, 0)]),
+    'palette with the colour first': paletted(1 - DISC, [RED, (0, 0, 0)]),
     'RGB': painted(DISC, [(0, 0, 0), (255, 255, 255)]),
     'red': painted(DISC, [(0, 0, 0), RED]),
     'opaque RGBA': painted(DISC, [(0, 0, 0, 255), (255, 255, 255, 255)]),
@@ -117,7 +118,8 @@ def test_255_beside_class_ids_stays_ignored(tmp_path):
         ({'a.jpg': painted(THREE, [0, 128, 255])}, dict(num_classes=3), 'mixed the 3 classes'),
         ({'a.jpg': painted(THREE, [(0, 0, 0), RED, (0, 0, 200)])}, {}, 'smeared'),
         ({'a.png': BINARY['palette'], 'b.png': paletted(BOX, [(0, 0, 0), GREEN])}, {}, 'b_mask.png: palette index 1'),
-        ({'a.png': paletted(1 - DISC, [RED, (0, 0, 0)])}, {}, 'starts with the background'),
+        ({'a.jpg': Image.effect_noise((64, 48), 60)}, {}, 'must be black and white'),
+        ({'a.png': BINARY['red']}, dict(mask_values=[(0, 0, 0), (999, 0, 0)]), 'red, green, blue'),
         ({'a.tif': painted(DISC, [0, 0.7], np.float32)}, {}, 'whole numbers'),
         ({'a.png': painted(THREE, [0, 1, 2])}, dict(mask_values=[0, 1]), 'holds 2, which is not in mask_values'),
         ({'a.png': BINARY['0/1']}, dict(mask_values=[0, 0]), 'a different value'),
@@ -175,6 +177,17 @@ def test_classes_are_inferred_and_written_back_in_their_own_values(tmp_path, fir
     assert open_collection(tmp_path, classes=data.classes).encoding == data.encoding
     data.read_scan(data.cases[0]).write_labels(tmp_path / '.out.png', both)
     assert np.array_equal(Image.open(tmp_path / '.out.png'), painted(THREE, written))
+
+
+@pytest.mark.parametrize(('mask_values', 'label'), [([0, 1], 1), ([(0, 0, 0), RED, GREEN], 2)])
+def test_stated_values_settle_an_index_of_two_colours(tmp_path, mask_values, label):
+    masks = {'a.png': BINARY['palette'], 'b.png': paletted(BOX, [(0, 0, 0), GREEN])}
+    assert np.array_equal(read_back(tmp_path, masks, mask_values=mask_values), [DISC, label * BOX])
+
+
+def test_classes_of_one_palette_stay_apart_though_they_share_a_colour(tmp_path):
+    masks = {name: paletted(labels, [(0, 0, 0), RED, RED]) for name, labels in (('a.png', DISC), ('b.png', 2 * BOX))}
+    assert np.array_equal(read_back(tmp_path, masks), [DISC, 2 * BOX])
 
 
 def test_numbered_objects_can_be_merged(tmp_path):

@@ -40,6 +40,42 @@ def test_tiffs_of_any_type(tmp_path, dtype, planes):
     np.testing.assert_allclose(read_image(tmp_path / 'a.tif'), pixels, rtol=1e-6)
 
 
+@pytest.mark.parametrize('dtype', ['int8', 'int16', 'uint16', 'int32', 'uint32', 'float32'])
+@pytest.mark.parametrize('byteorder', '<>')
+@pytest.mark.parametrize('compression', [None, 'lzw'])
+def test_tiffs_over_their_whole_range_in_either_byte_order(tmp_path, dtype, byteorder, compression):
+    limits = np.iinfo('int16' if 'float' in dtype else dtype)
+    pixels = np.linspace(limits.min, limits.max, 63).reshape(9, 7).astype(dtype)
+    tifffile.imwrite(tmp_path / 'a.tif', pixels, byteorder=byteorder, compression=compression)
+    assert np.array_equal(read_image(tmp_path / 'a.tif'), pixels)
+
+
+@pytest.mark.parametrize('dtype', ['bool', 'uint8', 'uint16'])
+def test_a_tiff_whose_white_is_0(tmp_path, dtype):
+    bright = TWELVE_BIT > 1000
+    tifffile.imwrite(tmp_path / 'a.tif', (~bright).astype(dtype), photometric='miniswhite', software='a scanner')
+    pixels = read_image(tmp_path / 'a.tif')
+    assert np.array_equal(pixels == pixels.max(), bright)
+
+
+def test_a_boolean_array_saved_by_tifffile_keeps_its_true_pixels(tmp_path):
+    tifffile.imwrite(tmp_path / 'a.tif', TWELVE_BIT > 1000)
+    assert np.array_equal(read_image(tmp_path / 'a.tif') > 0, TWELVE_BIT > 1000)
+
+
+@pytest.mark.parametrize('dtype', ['uint8', 'uint16'])
+def test_a_tiffs_preview_is_no_frame_and_its_channels_are_no_alpha(tmp_path, dtype):
+    pixels, path = TWELVE_BIT.astype(dtype), tmp_path / 'a.tif'
+    with tifffile.TiffWriter(path) as file:
+        file.write(pixels)
+        file.write(pixels[::4, ::4], subfiletype=1)
+    assert np.array_equal(read_image(path), pixels)
+    for count in 2, 4:
+        tifffile.imwrite(path, np.dstack([pixels] * count), photometric='minisblack', planarconfig='contig')
+        with pytest.raises(DataError, match=f'has {count} channels'):
+            read_image(path)
+
+
 def test_cvc_clinicdb_is_in_colour(data_root):
     path = data_root / 'originals/CVC-ClinicDB/Original/1.tif'
     assert read_image(path).shape == (288, 384, 3) and np.array_equal(read_image(path), tifffile.imread(path))

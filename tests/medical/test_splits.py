@@ -142,7 +142,10 @@ def test_folds_share_one_test_set_and_validate_every_other_group_once():
         ('Patient{0:02}_ED{1}', {}),
         ('s{0}x_slice_{1}', {}),
         ('TCGA_{0}/{1}', {}),
-        ('{0}-{1}', dict(group_by=r'^\d+')),
+        ('{0}-{1}', {}),
+        ('P{0:03}_left{1}', {}),
+        ('TCGA_CS_{0}_1996_{1}', {}),
+        ('{1}-{0}', dict(group_by=r'\d+$')),
     ],
 )
 def test_a_patient_stays_on_one_side(tmp_path, name, options):
@@ -157,6 +160,15 @@ def test_a_patient_stays_on_one_side(tmp_path, name, options):
         data = open_collection(tmp_path, **settings)
         sides = {(patients[case.name], side) for case, side in zip(data.cases, data.sides(), strict=True)}
         assert (len(sides) == 6) == together
+
+
+@pytest.mark.parametrize(('folders', 'groups'), [(3, 20), (10, 10)])
+def test_many_folders_are_patients_and_a_few_are_diagnoses(tmp_path, folders, groups):
+    write_phantoms(tmp_path, 20, size=32)
+    for path in list(tmp_path.glob('*/*.png')):
+        (folder := path.parent / 'abcdefghij'[int(path.stem[-4:]) % folders]).mkdir(exist_ok=True)
+        path.rename(folder / path.name)
+    assert len(set(open_collection(tmp_path).groups)) == groups
 
 
 def test_cvc_clinicdb_is_grouped_by_video(tmp_path):

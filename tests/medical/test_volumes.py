@@ -8,7 +8,7 @@ import pydicom
 import pytest
 from PIL import Image
 
-from mm_ssm.medical import DataError, Reading, fingerprint, list_inputs, open_collection, read_scan
+from mm_ssm.medical import DataError, Reading, fingerprint, list_inputs, open_collection, open_comparison, read_scan
 from tests.medical.scan_files import chest, save_nifti, save_series
 
 THICK = np.diag([0.7, 0.8, 5, 1])
@@ -100,6 +100,7 @@ def test_mri_reads_alike_at_any_scale_and_depth(tmp_path):
         (['imagesTr/a_0000', 'imagesTr/a_0001'], 'labelsTr/a', 'a'),
         (['a/a_flair', 'a/a_T1ce'], 'a/a_seg', 'a'),
         (['a/t1', 'a/t2'], 'a/seg', 'a'),
+        (['a/t1', 'a/t2'], 'a/lesion_mask', 'a'),
         (['imagesTr/a'], 'labelsTr/a', 'a'),
     ],
 )
@@ -163,6 +164,33 @@ def test_a_dicom_series_equals_its_nifti_and_gives_away_no_patient(tmp_path, fol
     written = nibabel.load(tmp_path / 'out.nii.gz')
     assert np.array_equal(written.dataobj, labels) and np.allclose(written.affine, affine)
     assert 'secret' not in f'{data} {source} {gzip.decompress((tmp_path / "out.nii.gz").read_bytes())}'.lower()
+
+
+@pytest.mark.parametrize(
+    ('folder', 'mask'),
+    [
+        ('{}/CT', '{}/seg/liver'),
+        ('{}/DICOM', '{}/masks/mask'),
+        ('{}/images', '{}/labels/{}'),
+        ('{}/study/3.0-ABD', '{}/mask'),
+        ('images/{}/study/series', 'masks/{}'),
+        ('data/images/scan{}', 'data/masks/scan{}'),
+    ],
+)
+def test_each_series_is_a_case_of_its_own_from_the_split_to_the_score(tmp_path, folder, mask):
+    for size, name in enumerate('xyz'):
+        voxels, labels = chest(size)
+        labels[10 : 10 + size] = 1
+        affine = save_series(tmp_path / 'all' / folder.replace('{}', name), voxels)
+        save_nifti(tmp_path / f'all/{mask}.nii.gz'.replace('{}', name), labels, affine)
+    data = open_collection(tmp_path / 'all')
+    cases = {case.source.files: case for case in data.cases}
+    assert len({case.name for case in data.cases}) == 3
+    for source in list_inputs(tmp_path / 'all', data.reading):
+        labels = data.read_labels(cases[source.files])
+        read_scan(source, data.reading).write_labels(tmp_path / f'out/{source.stem}.nii.gz', labels)
+    found = open_comparison(tmp_path / 'out', tmp_path / 'all')
+    assert len(found.pairs) == 3 and all(np.array_equal(*found.read(pair)[:2]) for pair in found.pairs)
 
 
 def test_an_oblique_series_has_the_geometry_that_itk_finds(tmp_path):
