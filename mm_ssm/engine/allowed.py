@@ -48,6 +48,8 @@ def refusals(node: Any, key: Any = '') -> Iterator[str]:
     elif isinstance(node, list | tuple):
         for item in node:
             yield from refusals(item, key)
+    elif isinstance(node, str) and node == 'type':  # a part may pass a list of pairs to dict()
+        yield f'a type hidden in {key}'
     elif isinstance(node, str) and NAMES_A_FILE.search(node):
         yield f'{key}={node!r}, which names a file or a module'
 

@@ -75,9 +75,8 @@ def explain_load_failure(error: Exception) -> str:
         return f'cannot be read ({type(error).__name__}: {error}).'
     if found := re.search(r'GLOBAL (\S+)', str(error)):
         return f'refused, because loading it would run {found[1]}. A checkpoint may hold only tensors and plain data.'
-    if (
-        isinstance(cause := error.__cause__, OSError) and cause.errno != 22
-    ):  # torch reports some truncated files as EINVAL
+    # torch reports some truncated files as EINVAL.
+    if isinstance(cause := error.__cause__, OSError) and cause.errno != 22:
         return f'cannot be read ({error}).'
     return 'is truncated, or is not a PyTorch checkpoint of tensors and plain data.'
 

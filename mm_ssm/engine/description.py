@@ -2,12 +2,14 @@
 
 import dataclasses
 import inspect
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.logging import print_log
 from mmengine.registry import MODELS
 from torch import nn
 
@@ -20,7 +22,7 @@ LEFT_OUT = frozenset(
     + ('with_cp', 'scan_backend')
 )
 LOSSES = frozenset(('loss', 'loss_decode'))  # mmdet's have other names, and stay: they set the shape of a head
-NAMES_A_FILE = re.compile(r'[/\\]|\w\.[A-Za-z]\w*$')  # or a URL, or something to import
+NAMES_A_FILE = re.compile(r'[/\\]|\w\.[A-Za-z_]\w*$')  # or a URL, or something to import
 LOCAL_PATH = re.compile(r'(~|\.{1,2}|[A-Za-z]:)?[/\\].')
 
 
@@ -44,15 +46,14 @@ def describe(cfg: Config, model: nn.Module) -> dict[str, Any]:
     )
 
 
-def changed_archs(description: Mapping[str, Any], model: nn.Module) -> list[str]:
-    """The fields of `arch` in which `model` differs from the one described. Some of them change no weight's shape."""
-    return [
-        f'{node.get("type")} was trained with {name}={saved!r}, not {arch[name]!r}'
-        for node, arch in _archs(description.get('model'), model)
-        if isinstance(node.get('arch'), dict)
-        for name, saved in node['arch'].items()
-        if arch.get(name, saved) != saved
-    ]
+def warn_of_changed_archs(filename: str, meta: Mapping[str, Any], model: nn.Module) -> None:
+    """Log the fields of `arch` in which `model` differs from the one described. Some change no weight's shape."""
+    description = meta.get('description')
+    for node, arch in _archs(description.get('model') if isinstance(description, dict) else None, model):
+        for name, saved in node['arch'].items() if isinstance(node.get('arch'), dict) else ():
+            if arch.get(name, saved) != saved:
+                change = f'{node.get("type")} was trained with {name}={saved!r}, not {arch[name]!r}'
+                print_log(f'{filename}: {change}.', 'current', logging.WARNING)
 
 
 def without_paths(node: Any) -> Any:

@@ -12,7 +12,6 @@ from .errors import ConfigError
 @dataclass(frozen=True)
 class Host:
     scope: str
-    extra: str = ''  # of mm_ssm, which installs the host
     parts: str = ''  # the package that registers our own types for it
     loader_defaults: dict[str, Any] = field(default_factory=dict)  # what the host's own scripts add to dataloaders
     drawing_hook: dict[str, Any] = field(default_factory=dict)
@@ -28,7 +27,6 @@ HOSTS = {
         Host('mmengine'),
         Host(
             'mmseg',
-            extra='seg',
             parts='mm_ssm.segmentation',
             drawing_hook=dict(type='SegVisualizationHook', draw=True),
             dump_metric=None,
@@ -36,7 +34,6 @@ HOSTS = {
         ),
         Host(
             'mmdet',
-            extra='det',
             drawing_hook=dict(type='DetVisualizationHook', draw=True),
             show_dir_argument='test_out_dir',
             dump_metric='DumpDetResults',
@@ -47,7 +44,6 @@ HOSTS = {
         ),
         Host(
             'mmpretrain',
-            extra='cls',
             parts='mm_ssm.classification',
             loader_defaults=dict(pin_memory=True, collate_fn=dict(type='default_collate')),
             drawing_hook=dict(type='VisualizationHook', enable=True),
@@ -68,6 +64,6 @@ def choose_host(cfg: Config) -> Host:
         scope = package if package in HOSTS else 'mmengine'
     host = HOSTS.get(scope, Host(scope))
     if find_spec(scope) is None:
-        advice = f' From the mm_ssm checkout, run: pip install ".[{host.extra}]"' if host.extra else ''
+        advice = ' Run mm-ssm doctor for the command that installs it.' if scope in HOSTS else ''
         raise ConfigError(f'{cfg.filename}: its default_scope, {scope}, is not installed.{advice}')
     return host

@@ -20,7 +20,7 @@ from .allowed import refusals
 from .checkpoints import read_checkpoint
 from .checks import summarise_misfit
 from .config import load_config
-from .description import describe
+from .description import describe, warn_of_changed_archs
 from .errors import CheckpointError, ConfigError
 from .folders import find_checkpoint
 from .hosts import HOSTS, choose_host
@@ -60,6 +60,7 @@ def load_model(
     else:
         model = _build_configured(config if isinstance(config, Config) else load_config(config))
         description = describe(model.cfg, model)
+        warn_of_changed_archs(path, checkpoint['meta'], model)
     try:
         # mmengine's loader, since the hosts' modules and ours rename or add keys as they load.
         _load_checkpoint_to_model(model, checkpoint, strict=True)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from mmengine.optim import DefaultOptimWrapperConstructor
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
@@ -14,6 +15,16 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
     mmengine makes a group of each parameter, which defeats torch's multi-tensor step. That step was a sixth of
     GeoSemba-tiny's training time on a CPU.
     """
+
+    def __call__(self, model: nn.Module) -> Any:
+        wrapper = super().__call__(model)
+        # On a CPU, the multi-tensor step is still a loop of a dozen operators a tensor. torch 2.4 brought a fused one.
+        if type(wrapper.optimizer) in (torch.optim.Adam, torch.optim.AdamW) and torch.__version__ >= '2.4':
+            for group in wrapper.optimizer.param_groups:
+                chosen = group['fused'] is not None or group['foreach'] is not None or group['differentiable']
+                if not chosen and all(p.is_cpu and p.is_floating_point() for p in group['params']):
+                    group['fused'] = True
+        return wrapper
 
     def add_params(self, params: list[dict[str, Any]], module: nn.Module, prefix: str = '', **kwargs: Any) -> None:
         super().add_params(params, module, prefix, **kwargs)

@@ -11,7 +11,7 @@ from torch import nn
 
 from .checkpoints import explain_load_failure, read_checkpoint
 from .checks import check_related, check_resumable, confine_records, fill_backbones, summarise_misfit
-from .description import changed_archs
+from .description import warn_of_changed_archs
 from .distributed import together
 from .errors import CheckpointError
 from .folders import find_checkpoint
@@ -79,9 +79,7 @@ class ReadingRunner(Runner):
                 ) from error
 
         together(fill)  # mmengine raises on the first rank only
-        if isinstance(description := checkpoint['meta'].get('description'), dict):
-            for change in changed_archs(description, inner):
-                self.logger.warning(f'{filename}: {change}.')
+        warn_of_changed_archs(filename, checkpoint['meta'], inner)
         self._has_loaded = True
         self.logger.info(f'Loaded checkpoint {filename}')
         return checkpoint

@@ -68,6 +68,12 @@ class SafeRunner(ReadingRunner):
         module = revert_sync_batchnorm(model)  # SyncBN needs a GPU
         return MODEL_WRAPPERS.build(settings, default_args=dict(type='MMDistributedDataParallel', module=module))
 
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(dataloader, dict) and not dataloader.get('num_workers'):
+            dataloader = {**dataloader, 'persistent_workers': False}  # torch refuses to keep workers where none start
+        return Runner.build_dataloader(dataloader, *args, **kwargs)
+
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
         if get_device() == 'cpu' and _names(optim_wrapper, AmpOptimWrapper):
             optim_wrapper = {**optim_wrapper, 'type': CpuAmpOptimWrapper}

@@ -61,8 +61,9 @@ model = dict(
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
 train_pipeline[2]['scale'] = test_pipeline[1]['scale'] = (64, 64)
 dataset = dict(data_root='{root}', ann_file='boxes.json', data_prefix=dict(img=''), metainfo=dict(classes=('spot',)))
-train_dataloader = dict(num_workers=0, dataset=dict(dataset, pipeline=train_pipeline))
-val_dataloader = test_dataloader = dict(num_workers=0, dataset=dict(dataset, pipeline=test_pipeline))
+train_dataloader = dict(num_workers=0, dataset=dict(dataset, pipeline=train_pipeline))  # inherits persistent_workers
+val_dataloader = test_dataloader = dict(
+    num_workers=0, persistent_workers=False, dataset=dict(dataset, pipeline=test_pipeline))
 val_evaluator = test_evaluator = dict(ann_file='{root}/boxes.json', metric='bbox')
 """,
 )

@@ -96,6 +96,8 @@ def put(path, value):
         ('model/backbone/init_cfg', dict(checkpoint='weights'), 'the setting init_cfg'),
         ('model/decode_head/loss_decode', dict(type='DiceLoss', class_weight='w.pkl'), 'the setting class_weight'),
         ('model/backbone/anything', ['data/w'], 'names a file'),
+        ('model/backbone/anything', 'planted._private', 'names a file or a module'),
+        ('model/neck', [('type', 'planted')], 'a type hidden in neck'),
         ('scope', 'planted', "is for 'planted'"),
         ('model', 'text', 'no valid model'),
         ('test_pipeline', ['text'], 'no valid test_pipeline'),
@@ -180,6 +182,8 @@ def test_a_published_file_serves_load_from_and_init_cfg(own, tmp_path):
 
 def test_testing_with_other_equations_is_pointed_out(own, tmp_path, capsys):
     run_test(toy_config(tmp_path, **{'model.backbone.arch.skip': 'u'}), TestOptions(str(own)))
+    assert "GeoSemba was trained with skip='z', not 'u'" in capsys.readouterr().out
+    load_model(own, config=toy_config(tmp_path, **{'model.backbone.arch.skip': 'u'}))
     assert "GeoSemba was trained with skip='z', not 'u'" in capsys.readouterr().out
 
 

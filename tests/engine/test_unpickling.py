@@ -78,10 +78,10 @@ def test_what_the_process_allows_does_not_count(tmp_path, route):
     changes = dict(load_from={'load_from': file}, init_cfg={'model.init_cfg': dict(type='Pretrained', checkpoint=file)})
     for extra in Call(Call(getattr, 'text', 'upper')), Call(slice, 1):
         torch.save(dict(state_dict=LineModel().state_dict(), extra=extra), file)
-        with torch.serialization.safe_globals([getattr, slice]):
+        with torch.serialization.safe_globals([getattr, slice, Call]):
             with pytest.raises(CheckpointError, match='would run|not a PyTorch checkpoint'):
                 run_train(config(tmp_path, **changes[route]))
-            assert slice in torch.serialization.get_safe_globals()
+            assert Call in torch.serialization.get_safe_globals()
 
 
 def test_urls_are_read_safely_and_kept_apart(tmp_path, monkeypatch):
