@@ -33,7 +33,7 @@ test_dataloader = dict(
 test_evaluator = dict(type='Accuracy', topk=1)
 val_cfg = None
 
-optim_wrapper = dict(optimizer=dict(lr=3e-3, foreach=True))
+optim_wrapper = dict(optimizer=dict(lr=3e-3))
 param_scheduler = [{**_base_.warm_up, 'end': 2}, _base_.cosine]
 train_cfg = dict(max_epochs=25)
 auto_scale_lr = dict(base_batch_size=64)

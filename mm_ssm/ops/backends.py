@@ -95,8 +95,10 @@ def working_dtype(*tensors: torch.Tensor) -> torch.dtype:
 
 
 def is_recording(tensor: torch.Tensor) -> bool:
-    """Whether this call is being traced or compiled, so that no step may depend on a tensor's values."""
-    return _is_compiling() or torch.jit.is_tracing() or tensor.is_meta or type(tensor) not in (torch.Tensor, Parameter)
+    """Whether this call is being traced, compiled or counted, so that each step must be one that torch sees."""
+    if _is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():
+        return True
+    return tensor.is_meta or type(tensor) not in (torch.Tensor, Parameter)
 
 
 def without_autocast(tensor: torch.Tensor) -> torch.autocast:

@@ -10,7 +10,7 @@ from mmengine.device import get_device
 from torch import Tensor
 
 from mm_ssm.engine import CheckpointError, LoadedModel, RunError, load_model
-from mm_ssm.medical import Reading, Scan, read_scan
+from mm_ssm.medical import DataError, Reading, Scan, list_inputs, read_scan
 
 from .loading import step_name
 
@@ -42,8 +42,11 @@ class Predictor:
         self._loader = steps[LOADERS[0]]
 
     def __call__(self, path: str | Path) -> np.ndarray:
-        """The class ids of one file or DICOM series."""
-        return self.segment(read_scan(Path(path).expanduser(), self.reading))
+        """The class ids of one scan: a file, with its other channels if it has any, or a DICOM series."""
+        sources = list_inputs(path, self.reading)
+        if len(sources) != 1:
+            raise DataError(f'{path}: holds {len(sources)} scans. Name one, or call predict for a folder.')
+        return self.segment(read_scan(sources[0], self.reading))
 
     @torch.no_grad()
     def segment(self, scan: Scan) -> np.ndarray:

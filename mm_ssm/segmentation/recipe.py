@@ -102,7 +102,7 @@ model = dict(
 optim_wrapper = dict(
     type='OptimWrapper',
     constructor='MergedGroupsConstructor',
-    optimizer=dict(type='AdamW', lr={{ plan.learning_rate }}, weight_decay=0.05, foreach=True),
+    optimizer=dict(type='AdamW', lr={{ plan.learning_rate }}, weight_decay=0.05),
     paramwise_cfg=dict(
         norm_decay_mult=0.0,
         bias_decay_mult=0.0,

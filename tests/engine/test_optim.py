@@ -14,7 +14,7 @@ def stepped(constructor):
     optimizer = dict(type='AdamW', lr=0.1, weight_decay=0.5)
     wrapper = build_optim_wrapper(model, dict(constructor=constructor, optimizer=optimizer, paramwise_cfg=paramwise))
     wrapper.update_params(model(torch.randn(5, 3)).square().mean())
-    return model.state_dict(), len(wrapper.optimizer.param_groups)
+    return model.state_dict(), wrapper.optimizer.param_groups
 
 
 def test_merged_groups_take_the_same_step():
@@ -22,4 +22,5 @@ def test_merged_groups_take_the_same_step():
         stepped, ('DefaultOptimWrapperConstructor', 'MergedGroupsConstructor')
     )
     torch.testing.assert_close(ours, stock)
-    assert (stock_groups, our_groups) == (10, 3)
+    assert (len(stock_groups), len(our_groups)) == (10, 3)
+    assert all(group['fused'] for group in our_groups) == (torch.__version__ >= '2.4')

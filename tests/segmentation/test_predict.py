@@ -17,6 +17,7 @@ from mm_ssm.medical import DataError
 from mm_ssm.medical.phantoms import write_phantoms
 from mm_ssm.segmentation import Predictor, fit, predict
 from tests.isolation import forget_runs
+from tests.medical.test_volumes import chest, save_series
 
 AFFINE = np.array([[0, -0.5, 0, 9], [0.7, 0, 0, -4], [0, 0, 3, 2], [0, 0, 0, 1]])
 
@@ -129,6 +130,18 @@ def test_a_file_that_the_model_cannot_run_on_stops_no_other(runs, images, tmp_pa
     Image.new('L', (1, 1)).save(images / 'dot.png')
     result = predict(runs['sliding'], images, tmp_path / 'out', config=config)
     assert len(result.masks) == 10 and 'cannot be run at its size, 1 x 1' in result.failed[images / 'dot.png']
+
+
+def test_a_predictor_takes_whatever_predict_takes_for_one_scan(run, images, tmp_path):
+    predictor, voxels = Predictor(run), chest(0, (20, 24, 3))[0]
+    save_series(tmp_path / 'series', voxels)
+    for scan in tmp_path / 'series', next(images.iterdir()):
+        (mask,) = predict(run, scan, tmp_path / 'out').masks.values()
+        saved = pixels(mask) if mask.suffix == '.png' else np.asarray(nibabel.load(mask).dataobj)
+        labels = predictor(scan)
+        assert sorted(labels.shape) == sorted(saved.shape) and np.count_nonzero(labels) == np.count_nonzero(saved)
+    with pytest.raises(DataError, match='Name one'):
+        predictor(images)
 
 
 def test_inputs_of_one_stem_get_masks_of_their_own(run, images, tmp_path):
