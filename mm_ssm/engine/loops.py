@@ -22,8 +22,15 @@ class _UnstartedLoader:
         return iter(())
 
 
+class _Batches(itertools.chain):
+    def skip_iter(self, count: int) -> None:
+        """The forks' loop asks for this on resuming. These batches start at the right one already."""
+
+
 class SkippingIterLoop(IterBasedTrainLoop):
     """mmengine's loop, but a resumed run skips its past batches by their indices, and loads none of them."""
+
+    dataloader_iterator: Any
 
     def __init__(self, runner: Runner, dataloader: dict[str, Any], **arguments: Any) -> None:
         diff_rank_seed = runner._randomness_cfg.get('diff_rank_seed', False)
@@ -31,12 +38,13 @@ class SkippingIterLoop(IterBasedTrainLoop):
         stand_in: Any = _UnstartedLoader(loader.dataset)
         super().__init__(runner, stand_in, **arguments)
         self.dataloader = loader
-        self.dataloader_iterator: Any = self._batches(loader)
+        self._draws_past = not hasattr(self.dataloader_iterator, 'skip_iter')
+        self.dataloader_iterator = _Batches(self._batches(loader))
 
     def _batches(self, loader: DataLoader) -> Iterator[Any]:
         batch_sampler: Any = loader.batch_sampler
         done = self.iter
-        yield from itertools.repeat(None, done)  # for the stock loop to throw away
+        yield from itertools.repeat(None, done * self._draws_past)  # for the stock loop to throw away
         for epoch in itertools.count():
             for sampler in (loader.sampler, getattr(batch_sampler, 'sampler', None)):
                 if sampler is not None and hasattr(sampler, 'set_epoch'):
