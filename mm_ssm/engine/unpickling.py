@@ -83,6 +83,6 @@ class _Unpickler(pickle._Unpickler):
         """Pickle would also set attributes of the known classes and functions themselves."""
         if type(self.stack[-2]) not in (OrderedDict, Array, Discarded, DType):
             raise pickle.UnpicklingError(f'cannot set the state of a {type(self.stack[-2]).__name__}')
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
 
     dispatch = {**pickle._Unpickler.dispatch, pickle.BUILD[0]: load_build}  # type: ignore[dict-item]
