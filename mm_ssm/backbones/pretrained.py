@@ -44,9 +44,7 @@ def load_pretrained(backbone: Any, checkpoint: str, prefix: str | None = None, m
         )
     if moved:
         old, new = (' x '.join(map(str, state[moved[0]].shape[1:3])) for state in (found, expected))
-        notes.append(
-            f'{len(moved)} kernels were padded or cropped for img_size, the first from {old} to {new}'
-        )
+        notes.append(f'{len(moved)} kernels were padded or cropped for img_size, the first from {old} to {new}')
     backbone.load_state_dict(found)
     print_log('; '.join([f'Loaded all {len(found)} tensors of {name} from {checkpoint}', *notes]), logger='current')
 

@@ -121,7 +121,8 @@ def _mend(step: str, result: Result, found: Findings) -> Problem:
         return Problem(cause, _build_mmcv(found))
     if part == 'torchvision':
         return Problem(cause, how_to_get(part, found))
-    if 'numpy' in result.text.lower() and part != 'numpy':  # it was built for another numpy
+    # Built for another numpy, so a newer release is wanted; but mmcv is tied to this torch and these hosts.
+    if 'numpy' in result.text.lower() and part not in ('numpy', 'torch', 'mmengine', *HOSTS):
         return Problem(cause, found.install('--force-reinstall', *(found.installed[part] or [part])))
     return Problem(cause, found.reinstall(part))
 

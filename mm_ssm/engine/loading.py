@@ -2,7 +2,7 @@
 
 import copy
 import importlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,14 @@ class LoadedModel:
         steps = [step for step in self.description['test_pipeline'] if step['type'].rpartition('.')[2] not in skip]
         with DefaultScope.overwrite_default_scope(self.description['scope']):
             return Compose(copy.deepcopy(steps))
+
+    def reading(self, parse: Callable[..., Any] = dict) -> Any:
+        """How scans were read, as `parse(**settings)`. Without a record, it is as pictures, in the config's window."""
+        window = ((self.model.cfg.get('test_dataloader') or {}).get('dataset') or {}).get('window')
+        try:
+            return parse(**self.dataset_meta.get('reading', {'window': window} if window else {}))
+        except TypeError as error:
+            raise CheckpointError(f'{self.path}: its record of how scans are read is not valid ({error}).') from error
 
 
 def load_model(

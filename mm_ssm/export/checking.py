@@ -66,7 +66,7 @@ def read_images(deployed: Deployed, path: str | Path) -> list[np.ndarray]:
     """An even sample of a file or folder, read as in training; of a volume, the middle slice."""
     from ..medical import Reading, list_inputs, read_scan  # it needs packages that a classifier's user may lack
 
-    reading = Reading(**deployed.reading)
+    reading = deployed.parse_reading(Reading)
     sources, images = list_inputs(Path(path).expanduser(), reading), []
     for source in sources[:: -(-len(sources) // MAX_IMAGES)]:
         scan = read_scan(source, reading)

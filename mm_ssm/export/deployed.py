@@ -28,7 +28,7 @@ class Deployed(nn.Module):
         self.model, self.segments = loaded.model, loaded.description['scope'] == 'mmseg'
         if loaded.description['scope'] not in ('mmseg', 'mmpretrain'):
             raise ExportError('it is neither a segmentor nor a classifier')
-        self.reading = loaded.dataset_meta.get('reading', {})
+        self.reading, self.parse_reading = loaded.reading(), loaded.reading
         self.channels = getattr(self.model.backbone, 'in_channels', 3)
         self.dtype = np.dtype('float32' if self.reading.get('deep') else 'uint8')
         self.loads_bgr = self.channels == 3 and not self.reading.get('modalities')

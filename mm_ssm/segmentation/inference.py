@@ -9,7 +9,7 @@ from mmengine.dataset import pseudo_collate
 from mmengine.device import get_device
 from torch import Tensor
 
-from mm_ssm.engine import CheckpointError, LoadedModel, RunError, load_model
+from mm_ssm.engine import CheckpointError, RunError, load_model
 from mm_ssm.medical import DataError, Reading, Scan, list_inputs, read_scan
 
 from .loading import step_name
@@ -38,7 +38,7 @@ class Predictor:
             raise CheckpointError(f'{loaded.path}: is not an mmseg model whose test pipeline has {LOADERS[0]}.')
         self.model, self.pipeline, self.tta = loaded.model, loaded.pipeline(skip=LOADERS), tta
         self.classes = tuple(loaded.dataset_meta.get('classes', ()))
-        self.reading = _reading(loaded)
+        self.reading = loaded.reading(Reading)
         self._loader = steps[LOADERS[0]]
 
     def __call__(self, path: str | Path) -> np.ndarray:
@@ -81,15 +81,6 @@ def _mirrored(item: dict[str, Any]) -> dict[str, Any]:
     sample = item['data_samples'].clone()
     sample.set_metainfo(dict(flip=True, flip_direction='horizontal'))  # the model mirrors its result back
     return dict(inputs=item['inputs'].flip(-1), data_samples=sample)
-
-
-def _reading(loaded: LoadedModel) -> Reading:
-    """The checkpoint's own, or else that of pictures with the config's window."""
-    dataset = (loaded.model.cfg.get('test_dataloader') or {}).get('dataset') or {}
-    try:
-        return Reading(**loaded.dataset_meta.get('reading', {'window': dataset.get('window')}))
-    except TypeError as error:
-        raise CheckpointError(f'{loaded.path}: its record of how scans are read is not valid ({error}).') from error
 
 
 def _usable(device: str) -> str:

@@ -95,6 +95,8 @@ def test_the_command_fits_the_fault():
 
     (command,) = commands(dict(torch=['Numpy is not available']), numpy='2.2.6', need_numpy_2=('opencv-python',))
     assert command.endswith("install 'numpy<2' opencv-python")
+    (command,) = commands(dict(torch=['cannot import numpy']))
+    assert command.endswith('--no-deps torch==2.1.2')
 
     no_ops = dict(mmcv=["No module named 'mmcv._ext'", 'mmcv._ext'])
     assert 'uninstall -y mmcv-lite && ' in commands(no_ops, mmcv=None, mmcv_lite='2.1.0')[0]
