@@ -24,6 +24,7 @@ from .errors import CheckpointError
 from .folders import latest_checkpoint
 from .guards import FiniteHook
 from .loops import PendingValidationHook, SkippingIterLoop
+from .memory import keep_freed_memory
 from .reading import ReadingRunner
 from .saving import AtomicCheckpointHook, output_folder
 
@@ -52,6 +53,8 @@ class SafeRunner(ReadingRunner):
             check_launcher(self.launcher)
             if get_device() == 'cpu':
                 start_cpu_group(self.launcher, env_cfg.get('dist_cfg', {}))
+        if get_device() == 'cpu':
+            keep_freed_memory()
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
