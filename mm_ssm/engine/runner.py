@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from mmengine.config import Config
 from mmengine.device import get_device
@@ -12,6 +13,7 @@ from mmengine.model import is_model_wrapper, revert_sync_batchnorm
 from mmengine.optim import AmpOptimWrapper
 from mmengine.registry import MODEL_WRAPPERS, RUNNERS
 from mmengine.runner import IterBasedTrainLoop, Runner
+from mmengine.visualization import Visualizer
 from torch import nn
 
 from .amp import CpuAmpOptimWrapper, end_autocast
@@ -56,6 +58,12 @@ class SafeRunner(ReadingRunner):
         if get_device() == 'cpu':
             keep_freed_memory()
         super().setup_env(env_cfg)
+
+    def build_visualizer(self, visualizer: Any = None) -> Visualizer:
+        # mmengine would give back the process's earlier one of that name, which writes to the earlier run's folder.
+        if isinstance(visualizer, dict) and Visualizer.check_instance_created(visualizer.get('name', '')):
+            visualizer = {**visualizer, 'name': f'{visualizer["name"]}-{uuid4()}'}
+        return super().build_visualizer(visualizer)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         if get_device() != 'cpu' or is_model_wrapper(model):

@@ -80,6 +80,13 @@ def test_a_fit_goes_on_after_an_interruption_in_training_or_testing_and_scores_o
     assert command(*flags, '--resume') == 0 and files(data) == done
 
 
+def test_each_fold_keeps_its_own_log_and_curves(data):
+    for result in fit(data, 15, 'cv', folds=2, size=32, steps=2):
+        (scalars,) = result.run.glob('*/vis_data/scalars.json')
+        (log,) = result.run.glob('*/*.log')
+        assert '"Dice"' in scalars.read_text() and log.parent == scalars.parents[1]
+
+
 def test_folds_share_the_minutes_and_the_test_split_and_each_case_is_validated_once(data):
     runs = [result.run for result in fit(data, 6, 'cv', folds=3, plan_only=True, window=[0, 99], group_by='duplicates')]
     splits = [json.loads((run / 'split.json').read_text()) for run in runs]
