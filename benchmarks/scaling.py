@@ -51,7 +51,7 @@ def plot(rows: list[dict], path: Path) -> None:
         axes.set_xticks(SIDES, map(str, SIDES))
         axes.set_xticks([], minor=True)
         axes.set(xlabel='Side of the image, px', ylabel=label)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc='upper left')
     figure.savefig(path, dpi=100)
 
 
