@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_gpu_script_rehearses_on_a_cpu(tmp_path):
+    pytest.importorskip('triton', '3.6')
     write_phantoms(tmp_path / 'data', 20, size=40)
     environment = {**os.environ, 'PYTHON': sys.executable, 'REHEARSE': '1', 'DATA': str(tmp_path / 'data')}
     result = subprocess.run(['bash', ROOT / 'benchmarks/gpu.sh', tmp_path], env=environment, capture_output=True)

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten
 from torch.utils.flop_counter import FlopCounterMode
 
 from mm_ssm.layers import CAR, CPMBlock, GeoSembaArch
@@ -89,7 +89,7 @@ class CountElements(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
         result = operator(*arguments, **(keywords or {}))
-        self.total += sum(leaf.numel() for leaf in tree_leaves(result) if torch.is_tensor(leaf))
+        self.total += sum(leaf.numel() for leaf in tree_flatten(result)[0] if torch.is_tensor(leaf))
         return result
 
 

@@ -111,6 +111,7 @@ def test_centres_stay_in_eval_and_after_a_non_finite_batch(case, trained):
     torch.testing.assert_close(grouping.state_dict(), before, atol=0, rtol=0)
 
 
+@pytest.mark.skipif(torch.__version__ < '2.2', reason='this torch has no float16 layers on a CPU')
 def test_half_precision_neither_overflows_nor_miscounts():
     z = torch.ones(1, 300, 300, WIDTH)  # more tokens in one group than float16 can count
     grouping = PrototypeGrouping(WIDTH, M).eval()

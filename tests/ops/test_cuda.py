@@ -2,13 +2,13 @@
 
 import pytest
 import torch
-import triton
 
 from benchmarks.measure import captured
 from mm_ssm.ops import affinity_aggregate, selective_scan
 from tests.ops import test_affinity_aggregate, test_selective_scan
 from tests.ops.op_contract import TOLERANCE, Backend, assert_close, assert_identical
 
+triton = pytest.importorskip('triton')
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason='no CUDA device')
 
 SCAN, AFFINITY = test_selective_scan.TestSelectiveScan(), test_affinity_aggregate.TestAffinityAggregate()
