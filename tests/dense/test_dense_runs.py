@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import mm_ssm
+from mm_ssm.doctor.parts import PARTS
 from mm_ssm.engine import load_config
 from tests.dense import small
 from tests.dense.small import DETECTORS, UPERNET
@@ -88,6 +89,9 @@ def users_config(folder, base, model):
     return folder / 'mine.py'
 
 
+@pytest.mark.skipif(
+    'onedl-mmsegmentation' in PARTS['mmseg'].installed(), reason='onedl-mmengine looks for the stock package only'
+)
 def test_a_users_mmseg_base(data_root, tmp_path):
     backbone = dict(_delete_=True, type='PlainHAMSA', arch=dict(width=16, layers=4), out_indices=(0, 1, 2, 3))
     heads = dict(decode_head=dict(in_channels=[16] * 4), auxiliary_head=dict(in_channels=16))

@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mm_ssm.layers import CAR, CPMBlock, GeoSembaArch
 from mm_ssm.layers.maps import average_pool, from_patches, to_nchw, to_nhwc, to_patches
 from mm_ssm.ops import affinity_aggregate, selective_scan
+from tests.ops.op_contract import needs_dynamo
 
 ARCH = GeoSembaArch(width=8, states=4, groups=2, support=4, key_size=3)  # base's equations
 quick = settings(max_examples=25, derandomize=True, database=None, deadline=None)
@@ -106,6 +107,7 @@ def test_cost_is_linear_in_the_number_of_tokens(monkeypatch):
     assert (growth > 0).all() and (growth == growth[0]).all()
 
 
+@needs_dynamo
 def test_a_block_compiles_to_one_graph():
     block, x = CPMBlock(8, ARCH), torch.randn(2, 3, 5, 8)
     block(x)
@@ -117,6 +119,7 @@ def test_a_block_compiles_to_one_graph():
     assert block.ssr.grouping.updates == 2
 
 
+@needs_dynamo
 @torch.no_grad()
 def test_a_block_compiled_for_any_size_does_not_compile_again():
     torch.compiler.reset()

@@ -18,7 +18,7 @@ TOLERANCE = {torch.float64: 1e-12, torch.float32: 2e-5, torch.float16: 2e-3, tor
 quick_property = settings(
     max_examples=10, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
-needs_dynamo = pytest.mark.skipif(torch.__version__ < '2.4', reason="this torch's compiler lacks zip(strict=True)")
+needs_dynamo = pytest.mark.skipif(torch.__version__ < '2.4', reason="this torch's compiler cannot trace our code")
 
 
 class Backend(NamedTuple):
