@@ -22,7 +22,8 @@ def check(batch, height, width, channels):
     inputs = x, torch.randn(channels, 1, 3, 3).to(memory_format=torch.channels_last), torch.randn(channels)
     actual = run(depthwise_gelu, inputs)
     assert 'DepthwiseGELU' in actual['out'].grad_fn.name()
-    assert_close(actual, run(torch_backend.depthwise_gelu, [tensor.double() for tensor in inputs]), 1e-4)
+    tolerance = 1e-5 if x.numel() > 1 else 1e-4  # a lone value may lie in GELU's tail, where the error is absolute
+    assert_close(actual, run(torch_backend.depthwise_gelu, [tensor.double() for tensor in inputs]), tolerance)
 
 
 @quick_property

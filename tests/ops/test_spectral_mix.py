@@ -107,7 +107,9 @@ class TestSpectralMix(OpContract):
             spectral_mix(**ablated, backend='numba')
 
     def test_autocast_changes_nothing(self, backend):
-        """Around the forward pass: the torch back end's backward pass is made of torch's own, which obey autocast."""
+        if backend.name == 'numba':
+            return super().test_autocast_changes_nothing(backend)
+        # Only around the forward pass: the torch back end's backward pass is made of torch's own, which obey autocast.
         inputs = self.inputs(*self.small)
         actual = self.run(backend, inputs, torch.autocast(backend.device, torch.bfloat16)(spectral_mix))
         assert_close(actual, self.run(backend, inputs), 1e-6)
