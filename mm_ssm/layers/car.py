@@ -50,14 +50,19 @@ class CAR(nn.Module):
         self.remap = nn.Parameter(torch.empty(support**2, key_size**2).uniform_(-1 / key_size, 1 / key_size))  # W_d
 
     def forward(self, z: Tensor) -> Tensor:
+        macro, local, query, key, value = self.operands(z)
+        gathered = affinity_aggregate(query, key, self.remap, value, self.keep)
+        return macro * (gathered.reshape(z.shape) + local)
+
+    def operands(self, z: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """The macro and local maps, and the query, key and value of `affinity_aggregate`."""
         blurred = F.leaky_relu(apply_nchw(self.macro, z))
         macro = z.to(blurred.dtype) + blurred  # under autocast, a float32 z would widen all that follows
         local = self.channel_attention(apply_nchw(self.local, macro))
         query = self.query(local)
         key = self.key(average_pool(local, self.key_size))
         value = apply_nchw(self.value, average_pool(local, self.support))
-        gathered = affinity_aggregate(self._heads(query), self._heads(key), self.remap, self._heads(value), self.keep)
-        return macro * (gathered.reshape(z.shape) + local)
+        return macro, local, self._heads(query), self._heads(key), self._heads(value)
 
     def _heads(self, x: Tensor) -> Tensor:
         return x.flatten(1, 2).unflatten(2, (self.groups, -1))  # (batch, cells, G, d)
