@@ -42,6 +42,7 @@ setup(
         'seg': ['mmengine>=0.10', 'mmsegmentation>=1.2', 'ftfy', 'regex', *NEEDS_NUMPY_2],
         'cls': ['mmengine>=0.10', 'mmpretrain>=1.2'],
         'det': ['mmengine>=0.10', 'mmdet>=3.3'],
+        'distil': ['mmengine>=0.10', 'timm>=1.0.15'],
         'mamba': ['mamba-ssm>=2.2,<2.3.2'],  # 2.3.2 pulls in tilelang
     },
     entry_points={'console_scripts': ['mm-ssm = mm_ssm.cli:main']},

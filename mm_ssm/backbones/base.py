@@ -28,6 +28,7 @@ class BaseBackbone(BaseModule):
 
     init_cfg: Any
     is_init: bool
+    trained_on: Sequence[str] = ()  # checksums of the images behind its `Pretrained` weights
     norms_feed_stages = False  # whether the next stage reads a stage's output after its norm, or before
 
     def __init__(

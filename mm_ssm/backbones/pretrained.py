@@ -12,8 +12,8 @@ from ..layers import SASS
 
 def load_pretrained(backbone: Any, checkpoint: str, prefix: str | None = None, map_location: str = 'cpu') -> None:
     """Fill every weight of `backbone`. The arguments are those of mmengine's `Pretrained`; `prefix` is optional."""
-    saved = read_checkpoint(find_checkpoint(checkpoint))['state_dict']
-    weights = {key.removeprefix('module.'): value for key, value in saved.items()}
+    saved = read_checkpoint(find_checkpoint(checkpoint))
+    weights = {key.removeprefix('module.'): value for key, value in saved['state_dict'].items()}
     if prefix is None:
         prefix = 'backbone' if any(key.startswith('backbone.') for key in weights) else ''
     prefix = prefix.rstrip('.') + '.' if prefix else ''
@@ -46,6 +46,7 @@ def load_pretrained(backbone: Any, checkpoint: str, prefix: str | None = None, m
         old, new = (' x '.join(map(str, state[moved[0]].shape[1:3])) for state in (found, expected))
         notes.append(f'{len(moved)} kernels were padded or cropped for img_size, the first from {old} to {new}')
     backbone.load_state_dict(found)
+    backbone.trained_on = saved['meta'].get('trained_on', ())
     print_log('; '.join([f'Loaded all {len(found)} tensors of {name} from {checkpoint}', *notes]), logger='current')
 
 

@@ -19,7 +19,7 @@ from .hosts import HOSTS, choose_host
 # These say where weights or files come from, or how this machine trains. None changes a prediction.
 LEFT_OUT = frozenset(
     ('init_cfg', 'pretrained', 'backend_args', 'file_client_args', 'class_weight', 'batch_augments', 'sampler')
-    + ('with_cp', 'scan_backend')
+    + ('teacher', 'with_cp', 'scan_backend')
 )
 LOSSES = frozenset(('loss', 'loss_decode'))  # mmdet's have other names, and stay: they set the shape of a head
 NAMES_A_FILE = re.compile(r'[/\\]|\w\.[A-Za-z_]\w*$')  # or a URL, or something to import

@@ -17,7 +17,7 @@ from .errors import CheckpointError
 from .folders import PUBLISHED, find_checkpoint
 from .loading import load_model, read_description
 
-KEPT = ('dataset_meta', 'trained_on')
+KEPT = ('dataset_meta', 'trained_on', 'teacher')
 
 
 def publish(source: str | Path, out: str | Path | None = None, config: str | Path | Config | None = None) -> Path:

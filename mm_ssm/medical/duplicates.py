@@ -44,9 +44,14 @@ def thumbnail(image: np.ndarray) -> np.ndarray:
 
 def group_duplicates(thumbnails: np.ndarray) -> list[int]:
     """Give each image a group number, shared by all images that a chain of near-duplicates links."""
+    return join(len(thumbnails), _alike(thumbnails, duplicate_limit(thumbnails)))
+
+
+def duplicate_limit(thumbnails: np.ndarray) -> float:
+    """The product above which two thumbnails are near-duplicates, among images like these."""
     sample = thumbnails[:: len(thumbnails) // SAMPLE + 1]
     typical = np.median((sample @ sample.T)[np.triu_indices(len(sample), 1)]) if len(sample) > 1 else 0
-    return join(len(thumbnails), _alike(thumbnails, min(typical + DUPLICATE_SHARE * (1 - typical), DUPLICATE_CAP)))
+    return min(typical + DUPLICATE_SHARE * (1 - typical), DUPLICATE_CAP)
 
 
 def _alike(thumbnails: np.ndarray, limit: float) -> Iterator[np.ndarray]:

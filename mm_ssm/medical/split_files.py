@@ -33,6 +33,11 @@ def read_sides(path: str | Path, names: Sequence[str]) -> list[str]:
     return [sides.get(name, '') for name in names]
 
 
+def names_its_data(path: str | Path) -> bool:
+    """A split that was written by hand may have only the lists of names."""
+    return 'dataset' in _load(path)
+
+
 def saved_options(path: str | Path) -> tuple[Path, dict[str, Any]]:
     """The data folder of a saved split, and the arguments that open it, and that split, with `open_comparison`."""
     options = _load(path).get('dataset')

@@ -61,6 +61,11 @@ def read_all(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
         pool.shutdown(cancel_futures=True)
 
 
+def checksum(pixels: np.ndarray) -> str:
+    """What a checkpoint's `trained_on` holds of a scan."""
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()[:16]
+
+
 def survey(cases: Sequence[Case]) -> list[CaseFacts | DataError]:
     stats = [path.stat() for case in cases for path in (*case.source.files, *case.masks) if path.exists()]
     return _survey(tuple(cases), tuple((stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats))
@@ -100,7 +105,7 @@ def _inspect(case: Case) -> CaseFacts:
     pixels, under = scan.pixels, np.concatenate(marked) if marked else ()
     return CaseFacts(
         thumbnail(pixels[len(pixels) // 2]),
-        hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()[:16],
+        checksum(pixels),
         scan.shape,
         scan.spacing,
         pixels.shape[3],
