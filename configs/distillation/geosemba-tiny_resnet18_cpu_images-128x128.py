@@ -15,7 +15,7 @@ train_dataloader = dict(
     dataset=dict(size=128, views=3000, least_area=0.4, flips=['horizontal', 'vertical']),
 )
 
-optim_wrapper = dict(optimizer=dict(lr=4e-3))
+optim_wrapper = dict(optimizer=dict(lr=8e-3))
 param_scheduler = [dict(type='LinearLR', start_factor=0.02, end=50, by_epoch=False), _base_.cosine]  # noqa: F821
 train_cfg = dict(max_iters=1700)
 auto_scale_lr = dict(base_batch_size=8)

@@ -46,6 +46,10 @@ class FeatureDistiller(BaseModel):
             )
         self.targets = None if teacher is None else Targets(Teacher(**teacher), cache_gb)
         self.adapters = nn.ModuleList(map(nn.Linear, widths, self.targets.teacher.channels) if self.targets else ())
+        # They start by predicting the mean. Random ones first have to unlearn their noise: 0.78 against 0.73 on unseen
+        # views, after 200 steps of GeoSemba-tiny on Kvasir at 64 px.
+        for parameter in self.adapters.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(  # type: ignore[override]
         self, inputs: Tensor, images: Tensor | None = None, views: Sequence[int] = (), mode: str = 'tensor'

@@ -12,7 +12,7 @@ from .errors import ConfigError
 @dataclass(frozen=True)
 class Host:
     scope: str
-    parts: str = ''  # the package that registers our own types for it
+    parts: tuple[str, ...] = ()  # the packages that register our own types for it
     loader_defaults: dict[str, Any] = field(default_factory=dict)  # what the host's own scripts add to dataloaders
     drawing_hook: dict[str, Any] = field(default_factory=dict)
     show_dir_argument: str | None = None  # of that hook; without one, the visualizer's save_dir is used
@@ -24,10 +24,10 @@ class Host:
 HOSTS = {
     host.scope: host
     for host in (
-        Host('mmengine'),
+        Host('mmengine', parts=('mm_ssm.distillation',)),
         Host(
             'mmseg',
-            parts='mm_ssm.segmentation',
+            parts=('mm_ssm.segmentation',),
             drawing_hook=dict(type='SegVisualizationHook', draw=True),
             dump_metric=None,
             tta_model=dict(type='SegTTAModel'),
@@ -44,7 +44,7 @@ HOSTS = {
         ),
         Host(
             'mmpretrain',
-            parts='mm_ssm.classification',
+            parts=('mm_ssm.classification',),
             loader_defaults=dict(pin_memory=True, collate_fn=dict(type='default_collate')),
             drawing_hook=dict(type='VisualizationHook', enable=True),
             show_dir_argument='out_dir',

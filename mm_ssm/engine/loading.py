@@ -129,7 +129,8 @@ def _import_host(path: str, scope: str) -> None:
     if scope not in HOSTS:
         raise CheckpointError(f'{path}: is for {scope!r}; mm_ssm builds models for {", ".join(HOSTS)}.')
     try:
-        importlib.import_module(HOSTS[scope].parts or scope)
+        for package in HOSTS[scope].parts or (scope,):
+            importlib.import_module(package)
     except ImportError as error:
         raise CheckpointError(f'{path}: needs {scope}, which does not import ({error}). Run mm-ssm doctor.') from error
 

@@ -21,9 +21,9 @@ STATE = ('.psi', '.b_g', '.A_log', '.D_skip', '.delta_bias')
 
 
 def each(pattern='*'):
-    return pytest.mark.parametrize(
-        'path', [path for path in CONFIGS if path.match(pattern)], ids=lambda path: path.stem
-    )
+    # A distillation has no test set, and tests/distillation/ builds those configs.
+    paths = [path for path in CONFIGS if path.match(pattern) and path.parent.name != 'distillation']
+    return pytest.mark.parametrize('path', paths, ids=lambda path: path.stem)
 
 
 @functools.cache
