@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from mm_ssm import __version__
 
 # Each is a module here with `add_arguments(parser)` and `run(args)`, which may return an exit code.
-VERBS = ('check', 'fit', 'predict', 'score', 'train', 'test', 'flops', 'export', 'publish', 'doctor')
+VERBS = ('check', 'fit', 'predict', 'score', 'train', 'test', 'flops', 'explain', 'export', 'publish', 'doctor')
 # torch raises a loader worker's error anew, with that worker's whole traceback in front of the message.
 WORKER_TRACEBACK = re.compile(r'Caught (\w+) in [^\n]*\nOriginal .*\n(?:\S+\.)?\1(?:: |$)', re.DOTALL)
 
