@@ -37,6 +37,11 @@ def test_a_tap_moves_a_point_equally_far_on_any_map(size):
     torch.testing.assert_close(sass(x), x.roll((1, -2), (1, 2)), atol=1e-5, rtol=0)
 
 
+def test_a_map_of_another_width_is_refused():
+    with pytest.raises(ValueError, match='do not fit tokens'):
+        SASS(4, (5, 5))(torch.randn(1, 5, 5, 32))
+
+
 @torch.no_grad()
 def test_the_spectrum_is_computed_once_for_a_size():
     sass = SASS(4, (5, 5))

@@ -50,13 +50,20 @@ class TestSpectralMix(OpContract):
         direct = (dft.conj() @ (Y @ w_1.cdouble() * torch.sigmoid(Y.abs() @ w_2))).real
         torch.testing.assert_close(spectral_mix(u, psi, w_g, b_g, w_1, w_2, 'reference'), direct)
 
-    @pytest.mark.parametrize('length', [1, 2, 3, 13, 14, 15, 16, 17, 49, 196, 257, 10007])
+    @pytest.mark.parametrize('length', [1, 2, 3, 13, 14, 15, 16, 17, 49, 121, 157, 163, 196, 257, 326, 1050, 10007])
     def test_odd_even_and_prime_lengths(self, backend, length):
         self.check(backend, self.inputs(2, length, 5))
 
     @pytest.mark.parametrize('shape', [(1, 3136, 64), (3, 49, 448), (1, 30, 1)], ids=str)
     def test_model_sized_shapes(self, backend, shape):
         self.check(backend, self.inputs(*shape))
+
+    def test_every_short_length_with_and_without_gradients(self):
+        for length in range(1, 200):
+            inputs = self.inputs(2, length, 16)
+            out = self.check(Backend('numba', 'cpu'), inputs)['out']
+            with torch.no_grad():
+                assert torch.equal(spectral_mix(**inputs), out)
 
     @quick_property
     @given(batch=st.integers(1, 3), length=st.integers(1, 70), width=st.integers(1, 20), shift=st.integers(0, 70))

@@ -18,8 +18,15 @@ def _matrix(x: Tensor) -> np.ndarray:
     return as_array(x.contiguous().flatten(0, 2), kernels.LANES)
 
 
+def _zero_tables(count: int, channels: int) -> np.ndarray:
+    """A row is an odd number of cache lines, or one channel's taps would evict each other."""
+    tables = empty(count * kernels.TABLE_ROWS, (-(-channels // kernels.LANES) | 1) * kernels.LANES)
+    tables.fill(0)
+    return tables
+
+
 def _table(weight: Tensor, bias: Tensor | None = None) -> np.ndarray:
-    table = np.zeros((kernels.TABLE_ROWS, len(weight) + -len(weight) % kernels.LANES), np.float32)
+    table = _zero_tables(1, len(weight))
     table[:9, : len(weight)] = weight.detach().numpy().reshape(-1, 9).T
     if bias is not None:
         table[kernels.BIAS, : len(weight)] = bias.detach().numpy()
@@ -48,7 +55,7 @@ class _DepthwiseGELU(torch.autograd.Function):
         x, weight, bias = ctx.saved_tensors
         cells = _matrix(x)
         parts, dz = _parts(cells), empty(*cells.shape)
-        dtables = np.zeros((parts * kernels.TABLE_ROWS, cells.shape[1]), np.float32)
+        dtables = _zero_tables(parts, len(weight))
         run_parts(kernels.backward, parts, cells, _table(weight, bias), *x.shape[1:3], _matrix(dout), dz, dtables)
         dtable = torch.from_numpy(dtables).unflatten(0, (parts, -1)).sum(0)[:, : len(weight)]
         dx = _convolve(dz, _table(weight.flip(2, 3)), x.shape, gelu=False)

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..cpu.functions import normal
 from ..cpu.jit import inlined, kernel
-from ..cpu.simd import exp2, load, splat, store, where
+from ..cpu.simd import load, store
+from ..cpu.threads import share_of
 
 LANES = 16
 ZEROS, BIAS, TABLE_ROWS = 9, 10, 11
@@ -16,7 +18,8 @@ ZEROS, BIAS, TABLE_ROWS = 9, 10, 11
 
 @inlined
 def _cells(part: int, parts: int, x: np.ndarray) -> Any:
-    return range(part * len(x) // parts, (part + 1) * len(x) // parts)
+    start, stop = share_of(part, parts, len(x))
+    return range(start, stop)
 
 
 @inlined
@@ -43,16 +46,6 @@ def _convolve(x: np.ndarray, table: np.ndarray, window: Any, c: int) -> Any:
     return total
 
 
-@inlined
-def _normal(z: Any) -> Any:
-    """The normal distribution's Φ(z) and density, to 1e-7: Abramowitz and Stegun's 26.2.17."""
-    one, negative = splat(1.0, LANES), z < 0
-    density = exp2(z * z * -0.7213475204444817) * 0.3989422804014327
-    t = one / (z * where(negative, splat(-0.2316419, LANES), splat(0.2316419, LANES)) + 1.0)
-    tail = density * t * ((((t * 1.330274429 - 1.821255978) * t + 1.781477937) * t - 0.356563782) * t + 0.319381530)
-    return where(negative, tail, one - tail), density
-
-
 @kernel
 def convolve(
     part: int, parts: int, x: np.ndarray, table: np.ndarray, height: int, width: int, gelu: bool, out: np.ndarray
@@ -64,7 +57,7 @@ def convolve(
             store(out, cell, c, _convolve(x, table, window, c))
         for c in range(0, x.shape[1] if gelu else 0, LANES):
             z = load(out, cell, c, LANES)
-            store(out, cell, c, z * _normal(z)[0])
+            store(out, cell, c, z * normal(z)[0])
 
 
 @kernel
@@ -87,7 +80,7 @@ def backward(
             store(dz, cell, c, _convolve(x, table, window, c))
         for c in range(0, x.shape[1], LANES):
             z = load(dz, cell, c, LANES)
-            below, density = _normal(z)
+            below, density = normal(z)
             store(dz, cell, c, load(dout, cell, c, LANES) * (below + z * density))
         for c in range(0, x.shape[1], LANES):
             grad = load(dz, cell, c, LANES)

@@ -1,4 +1,3 @@
-from .dispatch import mix_with_spectrum, spectral_mix
-from .transforms import kernel_spectrum
+from .dispatch import kernel_spectrum, mix_with_spectrum, spectral_mix
 
 __all__ = ['kernel_spectrum', 'mix_with_spectrum', 'spectral_mix']

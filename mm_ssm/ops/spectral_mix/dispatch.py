@@ -1,10 +1,10 @@
 """`spectral_mix`: checks, precision, the choice of back end, and autograd.
 
-The transforms are torch's. A back end computes what lies between them, on the spectra of `transforms.py`: the torch one
-as a differentiable function, and the Numba one as a pair of functions of contiguous float32 tensors:
+The torch back end is a differentiable function of the spectra of `transforms.py`. The Numba one has its own transforms,
+and is a pair of functions that return float32, where K is the kernel's spectrum:
 
-    forward(U, K, w_g, b_g, w_1, w_2) -> Z, *saved
-    backward(dZ, U, K, w_g, b_g, w_1, w_2, *saved) -> dU, dK, dw_g, db_g, dw_1, dw_2
+    forward(u, K, w_g, b_g, w_1, w_2, save) -> out, *saved
+    backward(dout, K, w_g, b_g, w_1, w_2, *saved) -> du, dK, dw_g, db_g, dw_1, dw_2
 """
 
 from types import ModuleType
@@ -26,12 +26,13 @@ from ..backends import (
     working_dtype,
 )
 from ..checks import check_tensors
+from ..modes import is_differentiated
 from . import torch_backend
 from .reference import spectral_mix_reference
-from .transforms import inverse_transform, kernel_spectrum, transform
+from .transforms import inverse_transform, transform
 
 BACKENDS = ('auto', 'reference', 'numba', 'torch')
-_PACKAGE = 'mm_ssm.ops.spectral_mix'
+_PACKAGE, _CPU = 'mm_ssm.ops.spectral_mix', torch.device('cpu')
 
 
 def spectral_mix(
@@ -70,9 +71,24 @@ def spectral_mix(
         raise ValueError(f'psi must have shape (2, L, D), got {tuple(psi.shape)}')
     if (w_g is None) != (b_g is None):
         raise ValueError('w_g and b_g must both be tensors, or both be None')
-    if backend == 'reference' and len(u):
+    if not len(u):
+        backend = 'torch'
+    if backend == 'reference':
         return spectral_mix_reference(u, psi, w_g, b_g, w_1, w_2)
-    return mix_with_spectrum(u, None if psi is None else kernel_spectrum(psi), w_g, b_g, w_1, w_2, backend)
+    return mix_with_spectrum(u, None if psi is None else kernel_spectrum(psi, backend), w_g, b_g, w_1, w_2, backend)
+
+
+def _is_fused(backend: str, tensor: Tensor, limits: dict[str, str]) -> bool:
+    if is_recording(tensor):  # a compiler fuses the plain steps itself
+        return backend == 'numba'
+    return select_backend(_PACKAGE, backend, tensor.device, {**limits, 'triton': 'does not exist'}) is not torch_backend
+
+
+def kernel_spectrum(psi: Tensor, backend: str = 'auto') -> Tensor:
+    """The spectra of psi[0] and psi[1], not normalised, in float32 or float64."""
+    if not is_recording(psi) and _is_fused(backend, psi, precision_limits(psi)):
+        return _numba().kernel_spectrum(psi)
+    return transform(psi.to(working_dtype(psi)), 'backward')
 
 
 def mix_with_spectrum(
@@ -89,61 +105,52 @@ def mix_with_spectrum(
         padded = torch.cat([u, u.new_zeros(1, *u.shape[1:])])
         return mix_with_spectrum(padded, spectrum, w_g, b_g, w_1, w_2, 'torch')[:0]
     given = [tensor for tensor in (u, spectrum, w_g, b_g, w_1, w_2) if tensor is not None]
-    dtype = working_dtype(*given)
-    limits = {**precision_limits(*given), 'triton': 'does not exist'}
+    limits = precision_limits(*given)
     if len(given) < 6:
         limits['numba'] = 'leaves no factor out'
-    if is_recording(u):  # a compiler fuses the plain steps itself
-        fused = backend == 'numba'
-    else:
-        fused = select_backend(_PACKAGE, backend, u.device, limits) is not torch_backend
+    if _is_fused(backend, u, limits):
+        return _Mix.apply(*given) if is_differentiated() or is_recording(u) else _forward(*given, save=False)[0]
+    dtype = working_dtype(*given)
     # float16 is left out because the DC term grows as sqrt(L), and could pass its range.
-    matrix_dtype = u.dtype if u.dtype == torch.bfloat16 and dtype == torch.float32 and not fused else dtype
+    matrix_dtype = u.dtype if u.dtype == torch.bfloat16 and dtype == torch.float32 else dtype
     K, b_g = (None if x is None else x.to(dtype) for x in (spectrum, b_g))
     w_g, w_2 = (None if x is None else x.to(matrix_dtype) for x in (w_g, w_2))
     with without_autocast(u):
-        Z = (_Gates.apply if fused else torch_backend.gates)(
-            transform(u.to(dtype)), K, w_g, b_g, w_1.to(matrix_dtype), w_2
-        )
+        Z = torch_backend.gates(transform(u.to(dtype)), K, w_g, b_g, w_1.to(matrix_dtype), w_2)
         return inverse_transform(Z, u.shape[1]).to(u.dtype)
 
 
 def _numba() -> ModuleType:
-    return select_backend(_PACKAGE, 'numba', torch.device('cpu'), {})
+    return select_backend(_PACKAGE, 'numba', _CPU, {})
 
 
-def _forward(U: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
-    return _numba().forward(U.contiguous(), *(tensor.contiguous() for tensor in rest))
+def _forward(u: Tensor, *rest: Tensor, save: bool = True) -> tuple[Tensor, ...]:
+    out, *saved = _numba().forward(u, *rest, save)
+    return out.to(u.dtype), *saved
 
 
-def _allocate(U: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
-    plane = _numba().plane_size(U)
-    return U.new_empty(U.shape), *(U.new_empty(U.shape[1], planes * plane) for planes in (1, 4, 2))
+def _allocate(u: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
+    return u.new_empty(u.shape), *(u.new_empty(shape, dtype=torch.float32) for shape in _numba().saved_shapes(u))
 
 
-def _backward(*tensors: Tensor) -> tuple[Tensor, ...]:
-    with without_autocast(tensors[0]):
-        return as_gradients(_numba().backward(*(tensor.contiguous() for tensor in tensors)), tensors[1:7])
-
-
-_INPUTS = 'Tensor U, Tensor K, Tensor w_g, Tensor b_g, Tensor w_1, Tensor w_2'
-define_operator(f'spectral_gates({_INPUTS}) -> (Tensor, Tensor, Tensor, Tensor)', _forward, _allocate)
+_WEIGHTS = 'Tensor K, Tensor w_g, Tensor b_g, Tensor w_1, Tensor w_2'
+define_operator(f'spectral_mix(Tensor u, {_WEIGHTS}) -> (Tensor, Tensor, Tensor, Tensor, Tensor)', _forward, _allocate)
 define_operator(
-    f'spectral_gates_backward(Tensor dZ, {_INPUTS}, Tensor g, Tensor P, Tensor s) '
+    f'spectral_mix_backward(Tensor dout, {_WEIGHTS}, Tensor U, Tensor g, Tensor P, Tensor s) '
     '-> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)',
-    _backward,
-    lambda dZ, *rest: empty_gradients(*rest[:6]),
+    lambda *tensors: as_gradients(_numba().backward(*tensors), tensors[:6]),
+    lambda *tensors: empty_gradients(*tensors[:6]),
 )
 
 
-class _Gates(torch.autograd.Function):
+class _Mix(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, U: Tensor, K: Tensor, w_g: Tensor, b_g: Tensor, w_1: Tensor, w_2: Tensor) -> Tensor:
-        Z, *saved = torch.ops.mm_ssm.spectral_gates.default(U, K, w_g, b_g, w_1, w_2)
-        ctx.save_for_backward(U, K, w_g, b_g, w_1, w_2, *saved)
-        return Z
+    def forward(ctx: Any, u: Tensor, K: Tensor, w_g: Tensor, b_g: Tensor, w_1: Tensor, w_2: Tensor) -> Tensor:
+        out, *saved = torch.ops.mm_ssm.spectral_mix.default(u, K, w_g, b_g, w_1, w_2)
+        ctx.save_for_backward(K, w_g, b_g, w_1, w_2, *saved)
+        return out
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, dZ: Tensor) -> tuple[Tensor, ...]:
-        return torch.ops.mm_ssm.spectral_gates_backward.default(dZ, *ctx.saved_tensors)
+    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor, ...]:
+        return torch.ops.mm_ssm.spectral_mix_backward.default(dout, *ctx.saved_tensors)

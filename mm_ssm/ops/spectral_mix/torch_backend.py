@@ -18,16 +18,16 @@ def _product(x: Tensor, w: Tensor) -> Tensor:
 def gates(
     U: Tensor, K: Tensor | None, w_g: Tensor | None, b_g: Tensor | None, w_1: Tensor, w_2: Tensor | None
 ) -> Tensor:
-    U = U.permute(0, 2, 3, 1).contiguous()  # (batch, frequency, real or imaginary, D)
+    U = U.contiguous()
     if w_g is not None and b_g is not None:
         U = torch.sigmoid(_product(_magnitude(U), w_g) + b_g)[:, :, None] * U
     Y = U[:, :, None]  # a side follows the frequency
     if K is not None:
-        (a_re, a_im), (b_re, b_im) = (part.unbind(1) for part in K.permute(0, 2, 3, 1).unbind())
+        (a_re, a_im), (b_re, b_im) = (part.unbind(1) for part in K.unbind())
         k_re, k_im = torch.stack([a_re - b_im, a_re + b_im], dim=1), torch.stack([a_im + b_re, a_im - b_re], dim=1)
         u_re, u_im = Y.unbind(-2)
         Y = torch.stack([k_re * u_re - k_im * u_im, k_re * u_im + k_im * u_re], dim=-2)
     Z = _product(Y, w_1)
     if w_2 is not None:
         Z = Z * torch.sigmoid(_product(_magnitude(Y), w_2))[..., None, :]
-    return Z.mean(2).permute(0, 3, 1, 2)
+    return Z.mean(2)

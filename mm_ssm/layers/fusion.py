@@ -1,0 +1,41 @@
+"""When a fused kernel may read layers' weights in place of calling them.
+
+Hooks, pruning, LoRA and quantisation all change a layer or its class, and so keep their effect.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules import module as modules
+
+from .drop_path import DropPath
+
+
+def is_plain(layer: nn.Module | None, kind: type[nn.Module]) -> bool:
+    """Whether calling `layer` runs `kind.forward` and nothing else."""
+    if layer is None or type(layer) is not kind or 'forward' in layer.__dict__:
+        return False
+    hooks = layer._forward_hooks, layer._forward_pre_hooks, modules._global_forward_hooks
+    return not (any(hooks) or modules._global_forward_pre_hooks)
+
+
+def is_idle(layer: nn.Module) -> bool:
+    """Whether `layer` is a dropout of either kind that drops nothing now."""
+    if is_plain(layer, nn.Dropout):
+        return not (layer.training and layer.p)
+    return is_plain(layer, DropPath) and not (layer.training and layer.rate)
+
+
+def weights_of(*layers: tuple[nn.Module | None, type[nn.Module], tuple[int, ...]]) -> list[Tensor] | None:
+    """Each (layer, kind, shape)'s weight and bias, if all are plain, with float32 weights of that shape on a CPU."""
+    found = []
+    for layer, kind, shape in layers:
+        if layer is None or not is_plain(layer, kind):
+            return None
+        for name, expected in ('weight', shape), ('bias', shape[:1]):
+            tensor = layer._parameters.get(name)
+            if tensor is None or type(tensor) not in (nn.Parameter, Tensor):
+                return None
+            if tensor.shape != expected or tensor.dtype != torch.float32 or not tensor.is_cpu:
+                return None
+            found.append(tensor)
+    return found
