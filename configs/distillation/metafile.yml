@@ -5,7 +5,7 @@ Models:
     Config: configs/distillation/geosemba-tiny_resnet18_cpu_images-128x128.py
     Metadata:
       Teacher: resnet18.a1_in1k
-      Iterations: 1700
+      Iterations: 1200
       Batch Size: 8
   - Name: geosemba-base_convnext-tiny_8xb64-100k_images-224x224
     In Collection: GeoSemba

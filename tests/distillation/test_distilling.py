@@ -127,7 +127,9 @@ def rank_main(rank, port, options, folder):
     os.environ.update(loopback, RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE='2', MASTER_PORT=port)
     torch.set_num_threads(1)
     path = mm_ssm.config('distillation/hamsa-s_convnext-tiny_8xb64-100k_images-224x224.py')
-    runner = run_train(load_config(path, options, str(folder)), TrainOptions(launcher='pytorch', amp=True))
+    cfg = load_config(path, options, str(folder))
+    cfg.model.backbone.arch = SMALL_HAMSA
+    runner = run_train(cfg, TrainOptions(launcher='pytorch', amp=True))
     parameters = {name: value.detach().cpu() for name, value in runner.model.module.named_parameters()}
     torch.save([parameters, runner.train_dataloader.dataset.checksums], folder / f'rank{rank}.pt')
 
@@ -135,7 +137,7 @@ def rank_main(rank, port, options, folder):
 @pytest.mark.skipif(torch.cuda.device_count() == 1, reason='needs two GPUs or none')
 def test_hamsa_on_two_ranks_in_mixed_precision_with_fresh_views(phantoms, teacher, tmp_path):
     changes = {'train_dataloader.dataset.views': None, 'train_dataloader.dataset.cache_gb': 0}
-    changes |= {'model.backbone.arch': SMALL_HAMSA, 'model.backbone.img_size': 32, 'env_cfg.dist_cfg.timeout': 300}
+    changes |= {'model.backbone.img_size': 32, 'env_cfg.dist_cfg.timeout': 300}
     arguments = free_port(), small(phantoms, teacher, 3, **changes), tmp_path
     torch.multiprocessing.start_processes(rank_main, arguments, 2, start_method=PROCESSES.get_start_method())
     (first, ours), (second, theirs) = (torch.load(tmp_path / f'rank{rank}.pt', weights_only=True) for rank in range(2))

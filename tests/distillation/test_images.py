@@ -104,8 +104,12 @@ def test_a_dataset_gives_the_training_side_of_any_split(phantoms, tmp_path):
 
 @pytest.mark.parametrize('name', ['busi', 'drive'])
 def test_public_datasets_as_downloaded(name, data_root):
-    root = data_root / name
-    assert sorted(UnlabelledImages(root, 32, cache_gb=0).checksums) == training_checksums(root)
+    data = open_collection(data_root / name)
+    found, train = UnlabelledImages(data.root, 32, cache_gb=0).checksums, data.split('train')
+    groups = dict(zip(data.cases, data.duplicates, strict=True))
+    held_out = {groups[case] for split in ('val', 'test') for case in data.split(split)}
+    assert found == [data.checksums[case] for case in train if groups[case] not in held_out]
+    assert (len(found) < len(train)) == (name == 'drive')  # its official split has look-alikes on both sides
 
 
 def test_a_near_duplicate_of_a_held_out_image_is_left_out_wherever_it_lies(phantoms, tmp_path):
