@@ -51,7 +51,7 @@ class FeatureDistiller(BaseModel):
         for parameter in self.adapters.parameters():
             nn.init.zeros_(parameter)
 
-    def forward(  # type: ignore[override]
+    def forward(
         self, inputs: Tensor, images: Tensor | None = None, views: Sequence[int] = (), mode: str = 'tensor'
     ) -> Any:
         """The student's maps of `inputs`, or with mode='loss' how far they are from the teacher's of `images`."""

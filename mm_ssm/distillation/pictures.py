@@ -59,5 +59,5 @@ class Viewer:
         start = random.uniform(size=2) * (whole - extent)
         box = (*start, *np.minimum(start + extent, whole))
         image = Image.fromarray(picture if picture.shape[2] == 3 else picture[..., 0])
-        pixels = np.asarray(image.resize(tuple(self.size), Image.Resampling.BILINEAR, box).convert('RGB'))
+        pixels = np.asarray(image.resize((self.size[0], self.size[1]), Image.Resampling.BILINEAR, box).convert('RGB'))
         return np.flip(pixels, [FLIP_AXES[name] for name in self.flips if random.uniform() < 0.5]).copy()
