@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..ops import affinity_aggregate
+from ..ops.depthwise import depthwise
 from .maps import apply_nchw, average_pool
 
 
@@ -61,7 +62,8 @@ class CAR(nn.Module):
         local = self.channel_attention(apply_nchw(self.local, macro))
         query = self.query(local)
         key = self.key(average_pool(local, self.key_size))
-        value = apply_nchw(self.value, average_pool(local, self.support))
+        assert self.value.bias is not None
+        value = depthwise(average_pool(local, self.support), self.value.weight, self.value.bias)
         return macro, local, self._heads(query), self._heads(key), self._heads(value)
 
     def _heads(self, x: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..ops import selective_scan
+from ..ops.tokenwise import tokenwise
 from .arch import GeoSembaArch
 from .car import CAR
 from .checkpointing import Stage
@@ -46,8 +47,11 @@ class CPMBlock(nn.Module):
         delta, B, C = self.ssr(z)
         u = self.car(z)
         y = selective_scan(u.flatten(1, 2), delta, self.A, B, C, self.scan_backend).reshape(x.shape)
-        y = torch.addcmul(y, self.D_skip, z if self.skip == 'z' else u)
-        x = x + self.drop_path(self.project(y))
+        layers = self.project, self.mlp, self.drop_path
+        return tokenwise(self._finish, layers, x, y, z if self.skip == 'z' else u)
+
+    def _finish(self, x: Tensor, y: Tensor, skip: Tensor) -> Tensor:
+        x = x + self.drop_path(self.project(torch.addcmul(y, skip, self.D_skip)))
         return x + self.drop_path(self.mlp(x))
 
 

@@ -1,10 +1,13 @@
 """Operations on channels-last maps."""
 
+import functools
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from ..ops.backends import is_recording
 
 
 def to_nchw(x: Tensor) -> Tensor:
@@ -23,18 +26,23 @@ def apply_nchw(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 def average_pool(x: Tensor, size: int) -> Tensor:
     """`adaptive_avg_pool2d` to size × size, as two matrix products: torch's own has no deterministic CUDA backward."""
     batch, height, width, channels = x.shape
-    down = _averages(height, size, x)
-    across = down if width == height else _averages(width, size, x)
+    # A CUDA graph would keep the address of a matrix that the cache has dropped.
+    averages = _averages if is_recording(x) or not x.is_cpu else _cached_averages
+    down = averages(height, size, x.dtype, x.device)
+    across = down if width == height else averages(width, size, x.dtype, x.device)
     return across @ (down @ x.reshape(batch, height, width * channels)).view(batch, size, width, channels)
 
 
-def _averages(length: int, size: int, like: Tensor) -> Tensor:
+def _averages(length: int, size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     """The (size, length) matrix in which each output cell averages the input cells that it overlaps."""
     # Cell centres, on an axis where an input cell is 2·size long and an output cell 2·length.
-    inputs = torch.arange(size, 2 * length * size, 2 * size, device=like.device)
-    outputs = torch.arange(length, 2 * length * size, 2 * length, device=like.device)
-    overlaps = ((inputs - outputs[:, None]).abs() < length + size).to(like.dtype)
+    inputs = torch.arange(size, 2 * length * size, 2 * size, device=device)
+    outputs = torch.arange(length, 2 * length * size, 2 * length, device=device)
+    overlaps = ((inputs - outputs[:, None]).abs() < length + size).to(dtype)
     return overlaps / overlaps.sum(1, keepdim=True)
+
+
+_cached_averages = functools.lru_cache(64)(torch.inference_mode(False)(_averages))
 
 
 def pad_to_multiple(x: Tensor, size: int) -> Tensor:

@@ -1,11 +1,13 @@
 """SSR, the Semantic-guided State Refiner: it gives the scan its Δ, B and C."""
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..ops.tokenwise import tokenwise
 from .prototypes import PrototypeGrouping
 
 GAMMA = 0.5
@@ -74,11 +76,19 @@ class SSR(nn.Module):
             self.gates = ContextGates(width, states)
 
     def forward(self, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        tokens = z.flatten(1, 2)
+        members = context = None
+        if self.refine:
+            members, nodes, centroids, present = self.grouping(z)
+            context = self.nexus(nodes, centroids, present)
+        layers = (self.project, self.gates) if self.refine else (self.project,)
+        return tokenwise(partial(self._modulate, members, context), layers, z.flatten(1, 2))
+
+    def _modulate(
+        self, members: Tensor | None, context: Tensor | None, tokens: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         B, C, low_rank = self.project(tokens).split(self.sizes, dim=-1)
         delta = F.softplus(F.linear(low_rank, self.delta_weight, self.delta_bias))
         if self.refine:
-            members, nodes, centroids, present = self.grouping(z)
-            channel_gate, state_gate = self.gates(tokens, members, self.nexus(nodes, centroids, present))
+            channel_gate, state_gate = self.gates(tokens, members, context)
             delta, B, C = delta * channel_gate, B * state_gate, C * state_gate
         return delta.clamp(DELTA_MIN, DELTA_MAX), B, C

@@ -18,6 +18,9 @@ from torch.nn import Parameter
 _LIBRARY = torch.library.Library('mm_ssm', 'DEF')
 
 _is_compiling = getattr(torch.compiler, 'is_compiling', None) or torch._utils.is_compiling  # before torch 2.3
+_is_cpu_autocast = (
+    functools.partial(torch.is_autocast_enabled, 'cpu') if torch.__version__ >= '2.4' else torch.is_autocast_cpu_enabled
+)
 
 _REMEDY = {
     'numba': 'It takes CPU tensors and needs Numba: pip install numba',
@@ -99,6 +102,14 @@ def is_recording(tensor: torch.Tensor) -> bool:
     if _is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():
         return True
     return tensor.is_meta or type(tensor) not in (torch.Tensor, Parameter)
+
+
+def find_cpu_kernels(package: str, x: torch.Tensor, *others: torch.Tensor) -> ModuleType | None:
+    """The Numba back end of a step that torch can do as well, if this is a plain float32 call on a CPU."""
+    if is_recording(x) or not x.is_cpu or any(y.dtype != torch.float32 for y in (x, *others)) or _is_cpu_autocast():
+        return None
+    module = _load(package, 'numba', x.device)
+    return None if isinstance(module, str) else module  # the scan or the spectral step has warned of that
 
 
 def without_autocast(tensor: torch.Tensor) -> torch.autocast:

@@ -1,7 +1,7 @@
 """Vectors of float32 or int32 for Numba kernels, as plain LLVM vector types.
 
 A vector may be wider than a register: LLVM splits it for AVX2, AVX-512 or NEON, and the pieces hide each other's
-latency. Operators take a number on the right, and comparisons give int32 lanes of -1 or 0. Nothing checks bounds.
+latency. Operators take a number on either side, and comparisons give int32 lanes of -1 or 0. Nothing checks bounds.
 """
 
 import operator
@@ -175,13 +175,18 @@ def interleave(_: Any, even: Any, odd: Any) -> Lowering:
     return Vector(even.dtype, 2 * even.lanes)(even, odd), emit
 
 
-@intrinsic
-def sqrt(_: Any, vector: Any) -> Lowering:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(args[0].type, [args[0].type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f'llvm.sqrt.v{vector.lanes}f32'), args)
+def _llvm_function(name: str) -> Any:
+    def lower(_: Any, vector: Any) -> Lowering:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            kind, symbol = ir.FunctionType(args[0].type, [args[0].type]), f'llvm.{name}.v{vector.lanes}f32'
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), args)
 
-    return vector(vector), emit
+        return vector(vector), emit
+
+    return intrinsic(lower)
+
+
+sqrt, fabs = _llvm_function('sqrt'), _llvm_function('fabs')
 
 
 # 2^f on [-0.5, 0.5], to a relative error of 1.6e-7 in float32. It is exact at 0, because a bias in a decay near 1
@@ -216,16 +221,19 @@ def _define_operator(functions: tuple[Any, ...], on_floats: str | None, on_integ
 
     def infer(_: Any) -> Callable[..., Any]:
         def result(left: Any, right: Any) -> Vector | None:
-            if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
-                return Vector(types.int32, left.lanes) if compares else left
+            for vector, other in (left, right), (right, left):
+                if isinstance(vector, Vector) and (other == vector or isinstance(other, types.Number)):
+                    return Vector(types.int32, vector.lanes) if compares else vector
             return None
 
         return result
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (vector, other), (left, right) = signature.args, args
-        if not isinstance(other, Vector):
-            right = emit_splat(builder, context.cast(builder, right, other, vector.dtype), vector.lanes)
+        vector = next(kind for kind in signature.args if isinstance(kind, Vector))
+        left, right = (
+            arg if kind == vector else emit_splat(builder, context.cast(builder, arg, kind, vector.dtype), vector.lanes)
+            for kind, arg in zip(signature.args, args, strict=True)
+        )
         floats = vector.dtype == types.float32
         if compares:
             mask = (builder.fcmp_ordered if floats else builder.icmp_signed)(on_integers, left, right)
@@ -237,6 +245,7 @@ def _define_operator(functions: tuple[Any, ...], on_floats: str | None, on_integ
     for function in functions:
         type_callable(function)(infer)
         lower_builtin(function, Vector, types.Any)(emit)
+        lower_builtin(function, types.Number, Vector)(emit)
 
 
 _define_operator((operator.add, operator.iadd), 'fadd', 'add')

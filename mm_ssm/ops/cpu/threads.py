@@ -42,6 +42,12 @@ def count_parts(units: int, seconds: float) -> int:
 
 
 @subroutine
+def share_of(part: int, parts: int, units: int) -> tuple[int, int]:
+    """The range of a part's units, where the grid is one row."""
+    return part * units // parts, (part + 1) * units // parts
+
+
+@subroutine
 def rows_of(part: int, parts: int, outer: int, inner: int) -> tuple[int, int]:
     """The range of the grid's rows in which a part has work."""
     return part * outer * inner // parts // inner, ((part + 1) * outer * inner // parts + inner - 1) // inner

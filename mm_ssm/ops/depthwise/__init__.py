@@ -1,0 +1,3 @@
+from .dispatch import depthwise
+
+__all__ = ['depthwise']

@@ -1,0 +1,3 @@
+from .dispatch import tokenwise
+
+__all__ = ['tokenwise']
