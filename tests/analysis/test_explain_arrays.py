@@ -163,7 +163,7 @@ def test_fields_are_the_change_that_a_pixel_makes(tmp_path, settings):
     found = explain(loaded, picture(tmp_path), point=POINT, blocks='backbone.stages.1')
     model, inputs, outputs = loaded.model.double(), torch.tensor(found.inputs).double(), []
     model.backbone.stages[1][0].register_forward_hook(lambda module, x, y: outputs.append(y))
-    row, column = found.blocks['output'].cell
+    row, column = found.frame.index(POINT)
     pixels = [(row, column), (row - 5, column + 3), (2, 3)]
     nudges = torch.zeros(len(pixels), 3, *inputs.shape, dtype=torch.float64)
     for index, pixel in enumerate(pixels):

@@ -78,6 +78,10 @@ def test_the_outline_and_the_radii_are_in_the_pictures_pixels(tmp_path):
     found = dataclasses.replace(found, prediction=dataclasses.replace(found.prediction, labels=labels))
     (line,) = found.draw('input').axes[0].collections[0].get_segments()
     assert (*line.min(0), *line.max(0)) == pytest.approx((50, 10, 80, 30))
+    assert found.draw('steps').axes[1].collections
+    labels[:, ::4] = 1  # so dense an outline is drawn on the picture alone
+    heading, first, *_ = found.draw('steps').axes
+    assert heading.collections and not first.collections
     field[15, 20], field[15, 25], field[35, 20] = 0.4, 0.4, 0.2
     assert found.radii(field) == [11, 41]
 

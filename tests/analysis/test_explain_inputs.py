@@ -92,8 +92,9 @@ def test_the_point_stays_on_its_pixel(tmp_path, steps):
     bright = found.inputs[0] - found.inputs[0, 0, 0]
     centre = np.array([(bright * index).sum() / bright.sum() + 0.5 for index in np.indices(bright.shape)])
     np.testing.assert_allclose(found.frame.to_picture(centre[::-1]), (45.5, 70.5), atol=0.25)
-    assert (abs(np.add(found.blocks['output'].cell, 0.5) - centre) < 0.7).all()
-    assert found.blocks['backbone.stages.0.0'].cell == tuple(np.array(found.blocks['output'].cell) // 8)
+    pixel = np.array(found.frame.index(found.point))
+    assert (abs(pixel + 0.5 - centre) < 0.7).all()
+    assert found.blocks['backbone.stages.0.0'].cell == tuple(pixel // 8)
 
 
 @pytest.mark.parametrize('kind', ['EncoderDecoder', 'BatchedEncoderDecoder'])
@@ -195,6 +196,16 @@ def test_the_model_is_left_as_it_was(tmp_path, settings):
     torch.testing.assert_close(model.state_dict(), weights, rtol=0, atol=0)
     for name, block in expected.blocks.items():
         np.testing.assert_equal(found.blocks[name].arrays, block.arrays)
+
+
+@pytest.mark.parametrize('settings', [segmentor(), classifier()], ids=['geosemba', 'hamsa'])
+def test_leaving_out_the_fields_changes_nothing_else(tmp_path, settings):
+    loaded, path = load(tmp_path, settings), picture(tmp_path)
+    whole, quick = explain(loaded, path), explain(loaded, path, fields=False)
+    assert [*quick.figures, 'field'] == whole.figures and [*quick.blocks, 'output'] == [*whole.blocks]
+    for name, block in quick.blocks.items():
+        for key, values in block.arrays.items():
+            np.testing.assert_allclose(values, whole.blocks[name].arrays[key], rtol=1e-3, atol=1e-4)
 
 
 def test_choosing_blocks():

@@ -28,6 +28,7 @@ def explain(
     point: Sequence[int] | None = None,
     slice_index: int | None = None,
     blocks: str | Sequence[str] | None = None,
+    fields: bool = True,
     device: str | None = None,
 ) -> Explanation:
     """Run a GeoSemba or HAMSA model on one image, and keep what its blocks computed.
@@ -39,6 +40,7 @@ def explain(
         point: (x, y) in the image's pixels. By default it is inside what the model found.
         slice_index: Of a volume, from 0.
         blocks: Names of blocks or of what holds them, or 'all'. By default each stage's last.
+        fields: False leaves out the receptive fields, which take most of the time.
         device: By default a GPU, if torch sees one.
     """
     subject = Subject(model if isinstance(model, LoadedModel) else load_subject(model, _usable(device), config))
@@ -46,11 +48,10 @@ def explain(
     if len(sources) != 1:
         raise DataError(f'{image}: holds {len(sources)} scans. Name one.')
     scan = read_scan(sources[0], subject.reading)
+    wanted = [blocks] if isinstance(blocks, str) else blocks
     try:
-        with borrowed(subject.model):
-            return _explain(
-                subject, sources[0], scan, point, slice_index, [blocks] if isinstance(blocks, str) else blocks
-            )
+        with borrowed(subject.model), torch.set_grad_enabled(fields):
+            return _explain(subject, sources[0], scan, point, slice_index, wanted)
     except (cv2.error, MemoryError, RuntimeError) as error:  # too small to resize, or too large for the device
         size = ' x '.join(map(str, scan.shape[::-1]))
         raise DataError(f'{sources[0].path}: the model cannot be run at its size, {size} ({error!r:.200}).') from error

@@ -35,7 +35,7 @@ FIGURES = {
 @dataclass(frozen=True)
 class Block:
     stride: int  # pixels of the network's input to a token
-    cell: tuple[int, int]  # the (row, column) of the point's token
+    cell: tuple[int, int] | None  # the (row, column) of the point's token; None for what belongs to the whole image
     arrays: dict[str, np.ndarray]  # see docs/explain.md
 
 

@@ -91,8 +91,7 @@ def draw(explanation: Explanation, name: str) -> Figure:
     top = 2 * MARGIN + max(size[1], TITLE + LINE * len(lines))
     figure = _figure(width, top + len(bands) * (TITLE + sum(height + LABEL for _, height in sizes)))
     _heading(figure, LEFT + size[0] + MARGIN, title, lines)
-    scene.backdrop(axes := _axes(figure, LEFT, MARGIN, *size))
-    scene.mark(axes)
+    scene.picture(_axes(figure, LEFT, MARGIN, *size))
     for band in bands:
         top += TITLE
         for row, (across, down) in zip(rows, sizes, strict=True):
@@ -116,8 +115,7 @@ def _draw_input(explanation: Explanation) -> Figure:
     top = MARGIN + 2 * TITLE + LINE * len(lines)
     figure = _figure(2 * side + MARGIN, top + max(down, size[1]) + LABEL + MARGIN)
     _heading(figure, LEFT, 'Input and prediction', lines)
-    whole.backdrop(axes := _axes(figure, LEFT, top, across, down, True))
-    whole.mark(axes)
+    whole.picture(axes := _axes(figure, LEFT, top, across, down, True))
     axes.set(xlabel='x', ylabel='y')
     part = not np.allclose(seen.view, whole.view)
     axes.set_title('The image' + ', and the part that the figures show' * part, size=9, loc='left')
@@ -153,7 +151,7 @@ def _fitted(scene: Scene, side: float) -> tuple[float, float]:
 
 
 def _figure(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), dpi=120, facecolor='white', layout='none')
+    return Figure(figsize=(width, height), dpi=120, facecolor='white', layout='none')  # type: ignore[arg-type]
 
 
 def _heading(figure: Figure, left: float, title: str, lines: list[str]) -> None:

@@ -61,7 +61,7 @@ def gathered(axes: Axes, scene: Scene, block: Block) -> AxesImage:
 
 
 def attention(axes: Axes, scene: Scene, block: Block) -> AxesImage:
-    weights, pools = block.arrays['attention'], 'field' not in block.arrays
+    weights, pools = block.arrays['attention'], block.cell is None
     kind = 'class attention' if pools else 'self-attention'
     heads = f'{weights.shape[-1]} head{"s" * (weights.shape[-1] > 1)}'
     axes.set_xlabel('spectral mixing' if 'mixing' in block.arrays else f'{kind}, {heads}')
@@ -75,11 +75,10 @@ def branch_gate(axes: Axes, scene: Scene, block: Block) -> AxesImage:
 
 def field(axes: Axes, scene: Scene, block: Block) -> AxesImage:
     values, explanation = block.arrays['field'], scene.explanation
-    local = block.stride > 1 or explanation.prediction.labels is not None  # a class belongs to no point
-    if local and values.any():
+    if block.cell and values.any():
         axes.set_xlabel('half within {} px, 90 % within {} px'.format(*explanation.radii(values)))
     image = scene.show(axes, _relative(values), explanation.frame.box(values.shape), cmap=WEIGHTS, norm=_decades())
-    scene.mark(axes, point=local)
+    scene.mark(axes, point=block.cell is not None)
     return image
 
 

@@ -14,6 +14,7 @@ from .explanation import Explanation
 from .frames import Box, Frame
 
 SIDE = 768  # more pixels than this are not drawn
+DENSE = 4  # an outline of more perimeters of the view than this, as of vessels or nuclei, would hide a map
 
 
 class Scene:
@@ -35,9 +36,15 @@ class Scene:
         pixels = pixels.mean(-1) if grey and pixels.ndim == 3 else pixels
         self.show(axes, pixels, box, cmap='gray', vmin=0, vmax=255, interpolation='antialiased')
 
+    def picture(self, axes: Axes) -> None:
+        self.backdrop(axes)
+        if self._dense:
+            axes.add_collection(LineCollection(self._outline, colors='#56B4E9', linewidths=0.4), autolim=False)
+        self.mark(axes)
+
     def mark(self, axes: Axes, point: bool = True) -> None:
         """White on black, to stand out from any colour."""
-        for colour, width in ('black', 1.5), ('white', 0.7):
+        for colour, width in () if self._dense else (('black', 1.5), ('white', 0.7)):
             axes.add_collection(LineCollection(self._outline, colors=colour, linewidths=width), autolim=False)
         if point:
             x, y = np.add(self.explanation.point, 0.5)
@@ -62,6 +69,11 @@ class Scene:
         masks = (np.pad(labels == label, 1, 'edge') for label in np.unique(labels[labels > 0]))
         lines = (line for mask in masks for line in contour_generator(z=mask, line_type='Separate').lines(0.5))
         return [frame.to_picture(np.asarray(line) - 0.5) for line in lines]
+
+    @cached_property
+    def _dense(self) -> bool:
+        sides = np.subtract(self.view[2:], self.view[:2])
+        return sum(np.hypot(*(np.diff(line, axis=0) / sides).T).sum() for line in self._outline) > 4 * DENSE
 
     def _cut(self, values: np.ndarray, box: Box, interpolation: int) -> tuple[np.ndarray, Box]:
         """The cells of an array over `box` that are in view, no more of them than are drawn, and what they cover."""

@@ -96,6 +96,7 @@ class Subject:
             raise CheckpointError(f'{self.path}: its test pipeline does not pack its inputs.')
         return Prepared(item, frame)
 
+    @torch.no_grad()
     def inputs(self, prepared: Prepared) -> Tensor:
         """The normalised and padded (1, C, H, W) that the network takes."""
         return self.model.data_preprocessor(_batch(prepared), False)['inputs']

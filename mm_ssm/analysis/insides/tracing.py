@@ -35,10 +35,13 @@ def borrowed(model: nn.Module) -> Iterator[None]:
         yield
 
 
-@torch.enable_grad()
 def trace(subject: Subject, inputs: Tensor, row: int, column: int, wanted: Sequence[str] | None) -> dict[str, Block]:
-    """`row` and `column` are a pixel of `inputs`. The blocks come in the order in which they ran."""
-    inputs, modules = inputs.clone().requires_grad_(), dict(subject.model.named_modules())
+    """`row` and `column` are a pixel of `inputs`. The blocks come in the order in which they ran.
+
+    Receptive fields are left out where gradients are off.
+    """
+    inputs = inputs.clone().requires_grad_()
+    modules: dict[str, Any] = dict(subject.model.named_modules())
     ran: dict[str, tuple[Tensor, Tensor]] = {}
 
     def keep(name: str, module: nn.Module, arguments: tuple[Tensor], output: Tensor) -> None:
@@ -46,7 +49,7 @@ def trace(subject: Subject, inputs: Tensor, row: int, column: int, wanted: Seque
 
     with ExitStack() as hooks:
         for name, module in modules.items():
-            if isinstance(module, tuple(LOOKS)):
+            if issubclass(type(module), tuple(LOOKS)):
                 hooks.enter_context(module.register_forward_hook(partial(keep, name)))
         decision = subject.decision(inputs, row, column)
 
@@ -63,12 +66,14 @@ def trace(subject: Subject, inputs: Tensor, row: int, column: int, wanted: Seque
         look = next(look for kind, look in LOOKS.items() if isinstance(module, kind))
         with torch.no_grad():
             found = look(module, x.reshape(1, *grid, -1), *cell)
-        if name not in pooling:
+        if name not in pooling and torch.is_grad_enabled():
             # The plain sum of a normalised token's channels would hardly depend on the image.
             found['field'] = field(output[0][cell].abs().sum())
-        blocks[name] = Block(stride, cell, {key: value.cpu().numpy() for key, value in found.items()})
-    if decision is not None:
-        blocks['output'] = Block(1, (row, column), dict(field=field(decision).cpu().numpy()))
+        arrays = {key: value.cpu().numpy() for key, value in found.items()}
+        blocks[name] = Block(stride, None if name in pooling else cell, arrays)
+    if decision is not None and torch.is_grad_enabled():
+        pixel = (row, column) if subject.scope == 'mmseg' else None
+        blocks['output'] = Block(1, pixel, dict(field=field(decision).cpu().numpy()))
     return blocks
 
 
