@@ -13,9 +13,8 @@ model = dict(
 data_root = 'data/cifar10'
 train_pipeline = [
     dict(type='LoadImageFromFile'),
-    dict(type='RandomCrop', crop_size=32, padding=3, padding_mode='reflect'),
-    dict(type='RandomFlip', prob=0.5),
-    dict(type='PackInputs'),
+    dict(type='PadCropFlip', crop_size=32, padding=3),
+    dict(type='PackInputs', meta_keys=()),  # training reads none of them
 ]
 test_pipeline = [dict(type='LoadImageFromFile'), dict(type='Resize', scale=32), dict(type='PackInputs')]
 train_dataloader = dict(

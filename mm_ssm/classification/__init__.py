@@ -10,6 +10,7 @@ from .cifar import CIFAR10Images, CIFAR100Images
 from .head import HAMSAClsHead, TokenLabelingHead
 from .hooks import RequireWeightsHook, SameClassesHook
 from .map_writer import write_label_maps
+from .pad_crop_flip import PadCropFlip
 from .teacher import load_teacher
 from .token_labeling import TokenLabelingClassifier
 from .transforms import WithLabelMap
@@ -18,6 +19,7 @@ __all__ = [
     'CIFAR10Images',
     'CIFAR100Images',
     'HAMSAClsHead',
+    'PadCropFlip',
     'RequireWeightsHook',
     'SameClassesHook',
     'TokenLabelingClassifier',
