@@ -10,6 +10,8 @@ TARGETS = {
     'cuda': {'mamba-ssm': 2, 'eager': 8, 'sdpa': 2, 'plain': 4},
 }
 
+_EVERY_SIZE = (2, 64, 64), (1, 175, 263)  # for each backbone: a small batch, and an image that nobody tuned for
+
 
 class Case(NamedTuple):
     build: Callable[..., contenders.Contest]
@@ -57,12 +59,17 @@ def cases(device: str) -> Iterator[Case]:
     for batch in 1, 128 if gpu else 16:
         yield _model(hamsa.hamsa_inference, 's', batch, 224, 224)
     yield _model(hamsa.hamsa_gradients, 's', 128 if gpu else 4, 224, 224)
+    for build in () if gpu else (hamsa.hamsa_sizes_inference, hamsa.hamsa_sizes_training):
+        for arch in 's', 'b', 'l', 'plain ti', 'plain xs', 'plain s', 'plain b':
+            yield from (_model(build, arch, *size) for size in _EVERY_SIZE)
     for build in (contenders.inference, contenders.training):
         if gpu:
             yield _model(build, 'base', 1 if build is contenders.inference else 8, 512, 512)
         else:
             yield _model(build, 'tiny', 8, 128, 128)
             yield _model(build, 'tiny', 1, 584, 565)
+            for arch in 'small', 'base':
+                yield from (_model(build, arch, *size) for size in _EVERY_SIZE)
             yield _model(build, 'base', 1, 256, 256)
             yield _model(build, 'base', 1, 512, 512)
     if gpu:

@@ -84,15 +84,26 @@ def affinity(device: str, dtype: torch.dtype, arch: str, batch: int, length: int
     return Contest(steps, Work(least_bytes(inputs), weights * (4 * scores + 3 * head), 2 * weights))
 
 
-def _against_plain(step: Callable[[Network], list[Tensor]], network: Network, device: str) -> Contest:
-    """The peer is a copy of the network that calls the best scan to be had and the eager affinity."""
-    plain = copy.deepcopy(network)
+def started_adam(network: torch.nn.Module, device: str) -> torch.optim.Adam:
+    """Adam after a step that moves nothing, so that a first call's memory does not include making its moments."""
+    optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True, capturable=device == 'cuda')
+    for parameter in network.parameters():
+        parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
+    optimizer.step()
+    optimizer.zero_grad()
+    return optimizer
+
+
+def _against_plain(step: Callable[[Network], list[Tensor]], network: Network, plain: Network, device: str) -> Contest:
+    """The peer, a copy of the network, calls the best scan to be had, the eager affinity and torch's own layers."""
 
     def plain_scan(*arguments: Tensor) -> Tensor:
         return selective_scan(*arguments[:5], 'mamba_ssm') if _has_mamba_ssm(device) else peers.mambapy_scan(*arguments)
 
     def plain_step() -> list[Tensor]:
         with (
+            mock.patch('mm_ssm.ops.tokenwise.dispatch.find_cpu_kernels', lambda *_: None),
+            mock.patch('mm_ssm.ops.depthwise.dispatch.find_cpu_kernels', lambda *_: None),
             mock.patch('mm_ssm.layers.cpm.selective_scan', plain_scan),
             mock.patch('mm_ssm.layers.car.affinity_aggregate', peers.eager_affinity),
         ):
@@ -105,7 +116,7 @@ def _against_plain(step: Callable[[Network], list[Tensor]], network: Network, de
 def inference(device: str, dtype: torch.dtype, arch: str, batch: int, size: tuple[int, int]) -> Contest:
     images = torch.randn(batch, 3, *size, device=device, dtype=dtype)
     network = Network(arch).to(device, dtype).eval()
-    return _against_plain(torch.no_grad()(lambda network: [network(images)]), network, device)
+    return _against_plain(torch.no_grad()(lambda network: [network(images)]), network, copy.deepcopy(network), device)
 
 
 def graphed_inference(device: str, dtype: torch.dtype, arch: str, batch: int, size: tuple[int, int]) -> Contest:
@@ -124,11 +135,10 @@ def training(device: str, dtype: torch.dtype, arch: str, batch: int, size: tuple
     """Forward, loss, backward and Adam, with float32 weights."""
     images = torch.randn(batch, 3, *size, device=device)
     masks = (images[:, 0] > 0.5).long()
-    optimizers: dict[Network, torch.optim.Adam] = {}
+    network = Network(arch).to(device)
+    optimizers = {twin: started_adam(twin, device) for twin in (network, copy.deepcopy(network))}
 
     def step(network: Network) -> list[Tensor]:
-        if network not in optimizers:
-            optimizers[network] = torch.optim.Adam(network.parameters(), 1e-4, fused=True, capturable=device == 'cuda')
         with torch.autocast(device, torch.bfloat16, enabled=dtype == torch.bfloat16, cache_enabled=False):
             logits = network(images)
         dice_bce(logits, masks).backward()
@@ -136,5 +146,5 @@ def training(device: str, dtype: torch.dtype, arch: str, batch: int, size: tuple
         optimizers[network].zero_grad()
         return [logits.detach()]
 
-    contest = _against_plain(step, Network(arch).to(device), device)
+    contest = _against_plain(step, *optimizers, device)
     return contest._replace(weight_bytes=3 * contest.weight_bytes)  # Adam's two moments

@@ -1,18 +1,19 @@
 """HAMSA's contests: its op against the equation, and the network against itself written plainly and its rivals."""
 
+import copy
 from functools import partial
 from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
-from mm_ssm.backbones import HAMSA
+from mm_ssm.backbones import HAMSA, PlainHAMSA
 from mm_ssm.layers import SASS
 from mm_ssm.layers.class_attention import ClassAttentionBlock
 from mm_ssm.ops import spectral_mix
 from mm_ssm.ops.depthwise_gelu import torch_backend
 
-from .contenders import Contest, forward_backward, least_bytes
+from .contenders import Contest, forward_backward, least_bytes, started_adam
 from .measure import Work
 
 
@@ -35,8 +36,9 @@ class Classifier(nn.Module):
     """The backbone and the head's layers, for hosts that cannot import mmpretrain."""
 
     def __init__(self, arch: str) -> None:
+        """`arch` is a size of the pyramid, or 'plain' and a size of the plain stack."""
         super().__init__()
-        self.backbone = HAMSA(arch, out_indices=-1)
+        self.backbone = (PlainHAMSA if arch.startswith('plain') else HAMSA)(arch.split()[-1], out_indices=-1)
         (width,) = self.backbone.out_channels
         self.head = nn.Sequential(ClassAttentionBlock(width, width // 32), nn.LayerNorm(width), nn.Linear(width, 1000))
 
@@ -60,13 +62,16 @@ def _plain_sass(sass: SASS, x: Tensor) -> Tensor:
     return spectral_mix(x.flatten(1, 2), *weights, backend='reference').reshape(x.shape)
 
 
-def _contest(step, network: nn.Module, rivals: dict[str, nn.Module], targets: dict[str, float]) -> Contest:
+def _contest(
+    step, network: nn.Module, plain: nn.Module, rivals: dict[str, nn.Module], targets: dict[str, float]
+) -> Contest:
     def plain_step() -> list[Tensor]:
         with (
             mock.patch.object(SASS, 'forward', _plain_sass),
             mock.patch('mm_ssm.layers.ffn.depthwise_gelu', torch_backend.depthwise_gelu),
+            mock.patch('mm_ssm.layers.hss.find_block_kernels', lambda _: None),
         ):
-            return step(network)
+            return step(plain)
 
     steps = {'ours': partial(step, network), 'plain': plain_step}
     steps |= {name: partial(step, rival) for name, rival in rivals.items()}
@@ -77,7 +82,8 @@ def hamsa_inference(device: str, dtype: torch.dtype, arch: str, batch: int, size
     images = torch.randn(batch, 3, *size, device=device, dtype=dtype)
     rivals = {name: rival.to(device, dtype).eval() for name, rival in _rivals(device).items()}
     step = torch.no_grad()(lambda network: [network(images)])
-    return _contest(step, Classifier(arch).to(device, dtype).eval(), rivals, {'swin-t': 2})
+    network = Classifier(arch).to(device, dtype).eval()
+    return _contest(step, network, network, rivals, {'swin-t': 2})
 
 
 def hamsa_gradients(device: str, dtype: torch.dtype, arch: str, batch: int, size: tuple[int, int]) -> Contest:
@@ -92,4 +98,27 @@ def hamsa_gradients(device: str, dtype: torch.dtype, arch: str, batch: int, size
         return [logits.detach()]
 
     rivals = {name: rival.to(device).train() for name, rival in _rivals(device).items()}
-    return _contest(step, Classifier(arch).to(device), rivals, {} if device == 'cpu' else {'swin-t': 2})
+    network = Classifier(arch).to(device)
+    return _contest(step, network, network, rivals, {} if device == 'cpu' else {'swin-t': 2})
+
+
+def hamsa_sizes_inference(device: str, dtype: torch.dtype, arch: str, batch: int, size: tuple[int, int]) -> Contest:
+    images = torch.randn(batch, 3, *size, device=device, dtype=dtype)
+    network = Classifier(arch).to(device, dtype).eval()
+    return _contest(torch.no_grad()(lambda network: [network(images)]), network, network, {}, {})
+
+
+def hamsa_sizes_training(device: str, dtype: torch.dtype, arch: str, batch: int, size: tuple[int, int]) -> Contest:
+    """Forward, loss, backward and Adam, in float32."""
+    images, labels = torch.randn(batch, 3, *size, device=device), torch.randint(1000, (batch,), device=device)
+    network = Classifier(arch).to(device)
+    optimizers = {twin: started_adam(twin, device) for twin in (network, copy.deepcopy(network))}
+
+    def step(network: nn.Module) -> list[Tensor]:
+        logits = network(images)
+        nn.functional.cross_entropy(logits, labels).backward()
+        optimizers[network].step()
+        optimizers[network].zero_grad()
+        return [logits.detach()]
+
+    return _contest(step, *optimizers, {}, {})

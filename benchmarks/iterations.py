@@ -92,6 +92,11 @@ def measure(task: str, datasets: Path) -> dict[str, object]:
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument('datasets', type=Path, help='the folder that holds busi, cifar10, ade20k and coco')
+    parser.add_argument('--only', default='', help="a word of some tasks' names; the other rows of --out stay")
     parser.add_argument('--out', type=Path, default=Path('work_dirs/iterations.csv'))
     arguments = parser.parse_args()
-    write_rows(arguments.out, (measure(task, arguments.datasets) for task in TASKS), 'cpu')
+    chosen = [task for task in TASKS if arguments.only in task]
+    if not chosen:
+        parser.error(f'no task has {arguments.only!r} in its name')
+    rows = (measure(task, arguments.datasets) for task in chosen)
+    write_rows(arguments.out, rows, 'cpu', ('task',) if arguments.only else ())

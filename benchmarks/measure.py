@@ -1,5 +1,6 @@
 """Time, memory and the machine's ceilings."""
 
+import math
 import statistics
 import time
 import tracemalloc
@@ -12,15 +13,25 @@ import torch
 Step = Callable[[], Any]
 
 
-def median_seconds(steps: dict[str, Step], device: str, budget: float) -> dict[str, float]:
-    """Time warmed-up steps in turns, for at least three rounds and `budget` seconds."""
+def sample_seconds(
+    steps: dict[str, Step], device: str, budget: float, patience: float = math.inf
+) -> dict[str, list[float]]:
+    """Time warmed-up steps in turns, for at least three rounds and `budget` seconds.
+
+    A step other than the first drops out once it has been timed for `patience` seconds, and for `budget`.
+    """
     times: dict[str, list[float]] = {name: [] for name in steps}
     clock = _gpu_seconds if device == 'cuda' else _cpu_seconds
     deadline = time.perf_counter() + budget
     while len(next(iter(times.values()))) < 3 or time.perf_counter() < deadline:
-        for name, step in steps.items():
-            times[name].append(clock(step))
-    return {name: statistics.median(values) for name, values in times.items()}
+        for index, (name, step) in enumerate(steps.items()):
+            if index == 0 or sum(times[name]) < max(patience, budget):
+                times[name].append(clock(step))
+    return times
+
+
+def median_seconds(steps: dict[str, Step], device: str, budget: float) -> dict[str, float]:
+    return {name: statistics.median(values) for name, values in sample_seconds(steps, device, budget).items()}
 
 
 def _cpu_seconds(step: Step) -> float:
@@ -64,13 +75,12 @@ def peak_bytes(step: Step, device: str) -> int:
         step()
         return torch.cuda.max_memory_allocated() - before
     with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        tracemalloc.start()
         step()
+        outside_torch = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
     events = [event for event in profile.kineto_results.events() if event.name() == '[memory]']
     events.sort(key=lambda event: event.start_ns() if hasattr(event, 'start_ns') else event.start_us())  # torch 2.1
-    tracemalloc.start()
-    step()
-    outside_torch = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
     return outside_torch + max(accumulate(event.nbytes() for event in events))
 
 

@@ -24,16 +24,22 @@ def describe(device: str) -> dict[str, str]:
     return {'device': name, 'dtype': str(DTYPES[device]).removeprefix('torch.'), 'versions': versions}
 
 
-def write_rows(path: Path, rows: Iterable[dict], device: str) -> list[dict]:
-    setting, written = describe(device), []
+def write_rows(path: Path, rows: Iterable[dict], device: str, refresh: tuple[str, ...] = ()) -> list[dict]:
+    """`refresh` names the columns that tell rows apart. The file's other rows then stay, in their places."""
+    setting, written, table = describe(device), [], {}
+    if refresh and path.exists():
+        with path.open(newline='') as file:
+            table = {tuple(row[name] for name in refresh): row for row in csv.DictReader(file)}
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open('w', newline='', buffering=1) as file:
-        writer = csv.writer(file, lineterminator='\n')
-        for row in rows:
-            if not written:
-                writer.writerow([*row, *setting])
-                print(*row, sep=' | ')
-            writer.writerow([*row.values(), *setting.values()])
-            print(*row.values(), sep=' | ', flush=True)
-            written.append(row)
+    for row in rows:
+        if not written:
+            print(*row, sep=' | ')
+        print(*row.values(), sep=' | ', flush=True)
+        table[tuple(row[name] for name in refresh) or len(written)] = row | setting
+        written.append(row)
+        with path.open('w', newline='') as file:
+            columns = dict.fromkeys(name for each in (row, *table.values()) for name in each)
+            writer = csv.DictWriter(file, list(columns), lineterminator='\n')
+            writer.writeheader()
+            writer.writerows(table.values())
     return written

@@ -2,8 +2,6 @@
 
 import csv
 import sys
-from itertools import groupby
-from operator import itemgetter
 
 Row = dict[str, str]
 
@@ -18,8 +16,8 @@ def table(rows: list[Row]) -> list[list[str]]:
     two_modes = len({mode for _, mode in columns}) > 1
     names = [f'{peer}, {"graphs" if mode == "graph" else "no graphs"}' if two_modes else peer for peer, mode in columns]
     lines = [['Shape', 'Ours, ms', *(f'vs {name}' for name in names), f'MB, ours / {columns[0][0]}', 'Over floor']]
-    for shape, group in groupby(rows, itemgetter('shape')):
-        found = {(row['peer'], row['mode']): row for row in group}
+    for shape in dict.fromkeys(row['shape'] for row in rows):
+        found = {(row['peer'], row['mode']): row for row in rows if row['shape'] == shape}
         first = found[columns[0]]
         speedups = [_speedup(found[column]) if column in found else '' for column in columns]
         memory = f'{float(first["ours_mb"]):.0f} / {float(first["peer_mb"]):.0f}'
@@ -29,8 +27,9 @@ def table(rows: list[Row]) -> list[list[str]]:
 
 def main() -> None:
     with open(sys.argv[1], newline='') as file:
-        for work, rows in groupby(csv.DictReader(file), itemgetter('work')):
-            header, *lines = table(list(rows))
+        rows = list(csv.DictReader(file))
+        for work in dict.fromkeys(row['work'] for row in rows):
+            header, *lines = table([row for row in rows if row['work'] == work])
             print(f'\n### {work}\n')
             for line in header, ['---'] * len(header), *lines:
                 print('|', ' | '.join(line), '|')

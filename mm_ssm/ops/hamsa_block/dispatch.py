@@ -14,5 +14,5 @@ _WORTHWHILE = torch.backends.mkl.is_available()
 
 def find_block_kernels(x: Tensor) -> ModuleType | None:
     """`numba_backend`, if it can take this (batch, H, W, C) map."""
-    kernels = None if is_differentiated() or not _WORTHWHILE else find_cpu_kernels('mm_ssm.ops.hamsa_block', x, x)
+    kernels = None if is_differentiated() or not _WORTHWHILE else find_cpu_kernels('mm_ssm.ops.hamsa_block', x)
     return kernels if kernels and x.ndim == 4 and x.numel() and x.shape[3] % kernels.LINE == 0 else None
