@@ -69,7 +69,7 @@ def _contest(
         with (
             mock.patch.object(SASS, 'forward', _plain_sass),
             mock.patch('mm_ssm.layers.ffn.depthwise_gelu', torch_backend.depthwise_gelu),
-            mock.patch('mm_ssm.layers.hss.find_block_kernels', lambda _: None),
+            mock.patch('mm_ssm.ops.hamsa_block.dispatch.find_cpu_kernels', lambda *_: None),
         ):
             return step(plain)
 

@@ -3,6 +3,8 @@
 Hooks, pruning, LoRA and quantisation all change a layer or its class, and so keep their effect.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.modules import module as modules
@@ -25,11 +27,11 @@ def is_idle(layer: nn.Module) -> bool:
     return is_plain(layer, DropPath) and not (layer.training and layer.rate)
 
 
-def weights_of(*layers: tuple[nn.Module | None, type[nn.Module], tuple[int, ...]]) -> list[Tensor] | None:
+def weights_of(*layers: tuple[Any, type[nn.Module], tuple[int, ...]]) -> list[Tensor] | None:
     """Each (layer, kind, shape)'s weight and bias, if all are plain, with float32 weights of that shape on a CPU."""
-    found = []
+    found: list[Tensor] = []
     for layer, kind, shape in layers:
-        if layer is None or not is_plain(layer, kind):
+        if not is_plain(layer, kind):
             return None
         for name, expected in ('weight', shape), ('bias', shape[:1]):
             tensor = layer._parameters.get(name)

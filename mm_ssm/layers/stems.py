@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from ..ops.hamsa_block import find_block_kernels
+from .fusion import weights_of
 from .maps import apply_nchw, from_patches, pad_to_multiple, to_patches
 
 
@@ -62,7 +64,16 @@ class StridedConv(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.norm(apply_nchw(self.conv, pad_to_multiple(x, self.tile).contiguous()))
+        x, conv = pad_to_multiple(x, self.tile), self.conv
+        kernels = find_block_kernels(x)
+        if kernels and type(conv) is nn.Conv2d and (conv.dilation, conv.padding_mode) == ((1, 1), 'zeros'):
+            width, size = conv.out_channels, conv.kernel_size[0]
+            weights = weights_of(
+                (conv, nn.Conv2d, (width, x.shape[3], size, size)), (self.norm, nn.LayerNorm, (width,))
+            )
+            if weights and width % kernels.LINE == 0:
+                return kernels.strided_conv(x, conv.stride, conv.padding, self.norm.eps, weights)
+        return self.norm(apply_nchw(conv, x.contiguous()))
 
 
 class DeepStem(nn.Module):

@@ -11,6 +11,7 @@ from torch.autograd import forward_ad
 from torch.nn.utils import parametrizations, prune
 
 from mm_ssm.layers import HSS, SASS, HAMSABlock, SelfAttention
+from mm_ssm.layers.stems import StridedConv
 from tests.ops.op_contract import assert_close, quick_property
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkl.is_available(), reason='only then are the kernels used')
@@ -24,12 +25,12 @@ def build(width=16, ratio=2, mixer=None, **rates):
     return block
 
 
-def check(block, x):
+def check(block, x, operator='aten::linear'):
     expected, before = copy.deepcopy(block).double()(x.double()), x.clone()
     with torch.no_grad(), torch.autograd.profiler.profile() as profile:
         assert_close({'out': block(x)}, {'out': expected.detach()}, 1e-5)
     assert torch.equal(x, before)
-    return sum(event.name == 'aten::linear' for event in profile.function_events)
+    return sum(event.name == operator for event in profile.function_events)
 
 
 @quick_property
@@ -55,6 +56,24 @@ def test_any_number_of_threads_and_no_uninitialised_memory(count, monkeypatch):
     monkeypatch.setattr('mm_ssm.ops.cpu.threads._MIN_PART_SECONDS', 1e-9)
     monkeypatch.setattr('mm_ssm.ops.hamsa_block.numba_backend.empty', lambda *s: torch.full(s, torch.nan).numpy())
     assert check(build(48, 9), torch.randn(2, 31, 33, 48)) == 0
+    assert check(StridedConv(16, 32, 3, 2), torch.randn(2, 41, 33, 16), 'aten::conv2d') == 0
+
+
+@quick_property
+@given(batch=st.integers(1, 3), height=st.integers(1, 40), columns=st.integers(1, 40), size=st.integers(2, 3))
+def test_the_strided_convolution_equals_torchs(batch, height, columns, size):
+    torch.manual_seed(0)
+    layer, x = StridedConv(48, 32, size, 2), torch.randn(batch, 48, height, columns).permute(0, 2, 3, 1)
+    nn.init.normal_(layer.norm.weight), nn.init.normal_(layer.norm.bias)
+    assert check(layer, x, 'aten::conv2d') == 0
+    assert check(layer.to(memory_format=torch.channels_last), x, 'aten::conv2d') == 0
+
+
+@pytest.mark.parametrize('option', [{'stride': (1, 2)}, {'dilation': (2, 2)}, {'padding_mode': 'reflect'}], ids=str)
+def test_a_changed_convolution_keeps_its_effect(option):
+    layer = StridedConv(16, 16, 3, 2)
+    vars(layer.conv).update(option)
+    check(layer, torch.randn(2, 9, 8, 16))
 
 
 @pytest.mark.parametrize(

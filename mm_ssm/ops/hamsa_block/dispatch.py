@@ -1,4 +1,4 @@
-"""All of a HAMSA block but SASS as three CPU kernels, for calls that record no gradient."""
+"""HAMSA's blocks, but for SASS, and its downsampling as a few CPU kernels, for calls that record no gradient."""
 
 from types import ModuleType
 

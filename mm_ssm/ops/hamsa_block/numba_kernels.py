@@ -4,18 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..cpu.functions import normal, sigmoid
+from ..cpu.functions import sigmoid
 from ..cpu.gemm import LINE, ROWS, affine, even_step, gemm, new_panel
 from ..cpu.jit import inlined, kernel, scratch, subroutine
 from ..cpu.simd import load, row_sums, splat, sqrt, store, tile
-from ..cpu.threads import columns_of, rows_of, share_of
-
-SLAB = 128  # of the FFN's hidden channels
-_LANES = 8  # of the convolution, whose nine taps then fit AVX2's registers
+from ..cpu.threads import share_of
 
 
 @subroutine
-def _normalise(z: np.ndarray, x: np.ndarray, eps: float, scale: np.ndarray, shift: np.ndarray) -> None:
+def normalise(z: np.ndarray, x: np.ndarray, eps: float, scale: np.ndarray, shift: np.ndarray) -> None:
     width = x.shape[1]
     for i in range(len(x)):
         total = squares = splat(0.0, LINE)
@@ -37,7 +34,7 @@ def _silu(x: np.ndarray, i: int, j: int) -> Any:
 
 
 @subroutine
-def _start_sums(out: np.ndarray, x: np.ndarray, bias: np.ndarray) -> None:
+def start_sums(out: np.ndarray, x: np.ndarray, bias: np.ndarray) -> None:
     for i in range(len(x)):
         for j in range(0, x.shape[1], LINE):
             store(out, i, j, load(x, i, j, LINE) + load(bias, 0, j, LINE))
@@ -60,7 +57,7 @@ def before_sass(
     z, panel = scratch(step, x.shape[1]), new_panel()
     for top in range(start, stop, step):
         rows = min(step, stop - top)
-        _normalise(z, x[top : top + rows], eps, scale, shift)
+        normalise(z, x[top : top + rows], eps, scale, shift)
         affine(u[top:], z[:rows], w_u.T, b_u, panel)
         for i in range(top, top + rows):
             for j in range(0, x.shape[1], LINE):
@@ -89,95 +86,47 @@ def after_sass(
     z, panel = scratch(step, x.shape[1]), new_panel()
     for top in range(start, stop, step):
         rows = min(step, stop - top)
-        _normalise(z, x[top : top + rows], eps, scale, shift)
+        normalise(z, x[top : top + rows], eps, scale, shift)
         affine(out[top:], z[:rows], w_v.T, b_v, panel)
         affine(z, y[top : top + rows], w_y.T, b_y, panel)
         for i in range(rows):
             for j in range(0, x.shape[1], LINE):
                 store(z, i, j, load(z, i, j, LINE) * _silu(out, top + i, j))
-        _start_sums(out[top:], x[top : top + rows], b_o)
+        start_sums(out[top:], x[top : top + rows], b_o)
         gemm(out[top:], z[:rows], w_o.T, True, panel)
 
 
-@inlined
-def _three(x: np.ndarray, first: int, second: int, third: int, c: int) -> Any:
-    return load(x, first, c, _LANES), load(x, second, c, _LANES), load(x, third, c, _LANES)
-
-
-@inlined
-def _add_dot(total: Any, cells: Any, taps: Any) -> Any:
-    return total + cells[0] * taps[0] + cells[1] * taps[1] + cells[2] * taps[2]
-
-
-@subroutine
-def _activate_row(
-    out: np.ndarray, wide: np.ndarray, up: int, own: int, down: int, table: np.ndarray, slab: int
-) -> None:
-    """GELU of the convolution along one row of the map, given where it and its two neighbours start in `wide`."""
-    for c in range(0, slab, _LANES):
-        left, middle, right = _three(table, 0, 3, 6, c), _three(table, 1, 4, 7, c), _three(table, 2, 5, 8, c)
-        bias, cells = load(table, 9, c, _LANES), _three(wide, up, own, down, c)
-        this, following = _add_dot(bias, cells, middle), _add_dot(bias, cells, left)
-        for i in range(1, len(out)):
-            cells = _three(wide, up + i, own + i, down + i, c)
-            store(out, i - 1, c, _add_dot(this, cells, right))
-            this, following = _add_dot(following, cells, middle), _add_dot(bias, cells, left)
-        store(out, len(out) - 1, c, this)
-    for i in range(len(out)):
-        for c in range(0, slab, LINE):
-            z = load(out, i, c, LINE)
-            store(out, i, c, z * normal(z)[0])
-
-
 @kernel
-def ffn(
+def strided_conv(
     part: int,
     parts: int,
     x: np.ndarray,
-    height: int,
-    width: int,
+    size: int,
+    stride: tuple[int, int],
+    padding: tuple[int, int],
     eps: float,
+    weight: np.ndarray,
+    bias: np.ndarray,
     scale: np.ndarray,
     shift: np.ndarray,
-    w_expand: np.ndarray,
-    b_expand: np.ndarray,
-    taps: np.ndarray,
-    b_taps: np.ndarray,
-    w_reduce: np.ndarray,
-    b_reduce: np.ndarray,
     out: np.ndarray,
-    apart: np.ndarray,
 ) -> None:
-    """The grid is bands of rows × slabs of hidden channels. A part that starts in mid-band sums it in `apart`."""
-    band, hidden, area = apart.shape[1], len(w_expand), height * width
-    bands, slabs, blank = -(-len(x) // band), -(-hidden // SLAB), band + 2 * width
-    step, panel, table = even_step(band, ROWS, width), new_panel(), scratch(10, SLAB)
-    # A line more than a slab, or a column's cells would share a few sets of the cache.
-    z, wide, active = scratch(blank, x.shape[1]), scratch(blank + width, SLAB + LINE), scratch(step, SLAB + LINE)
-    wide[blank:] = 0
-    first_band, last_band = rows_of(part, parts, bands, slabs)
-    for index in range(first_band, last_band):
-        start, stop = index * band, min((index + 1) * band, len(x))
-        above, below = start - width * (start % area > 0), stop + width * (stop % area > 0)
-        first_slab, last_slab = columns_of(part, parts, bands, slabs, index)
-        sums = apart[part - 1] if first_slab else out[start:stop]
-        _normalise(z, x[above:below], eps, scale, shift)
-        if not first_slab:
-            _start_sums(sums, x[start:stop], b_reduce)
-        for slab in range(first_slab, last_slab):
-            left, right, done = slab * SLAB, min((slab + 1) * SLAB, hidden), 0
-            for c in range(left, right):
-                for tap in range(9):
-                    table[tap, c - left] = taps[c, tap]
-                table[9, c - left] = b_taps[0, c]
-            for top in range(start, stop, step):
-                bottom = min(top + step, stop)
-                needed = min(bottom + width, below) - above
-                affine(wide[done:], z[done:needed], w_expand[left:right].T, b_expand[:, left:], panel)
-                done = needed
-                for cell in range(top, bottom, width):
-                    own = cell - above
-                    up, down = own - width if cell % area else blank, own + width if (cell + width) % area else blank
-                    _activate_row(active[cell - top : cell - top + width], wide, up, own, down, table, right - left)
-                block, begun = active[: bottom - top, : right - left], slab == 0 or slab > first_slab
-                gemm(sums[top - start :], block, w_reduce[:, left:right].T, begun, panel)
+    """`x` and `out` are whole maps. Patches are gathered in the order of the weights, which then need no reordering."""
+    cells, (height, width) = out.reshape(-1, out.shape[3]), out.shape[1:3]
+    start, stop = share_of(part, parts, len(cells))
+    step = even_step(stop - start, ROWS, 6)
+    patches, panel, blank = scratch(step, weight.shape[1]), new_panel(), np.zeros(x.shape[3], np.float32)
+    for top in range(start, stop, step):
+        block = cells[top : min(top + step, stop)]
+        for i in range(len(block)):
+            image, cell = divmod(top + i, height * width)
+            first_row, first_column = cell // width * stride[0] - padding[0], cell % width * stride[1] - padding[1]
+            patch, tap = patches[i], 0
+            for row in range(first_row, first_row + size):
+                for column in range(first_column, first_column + size):
+                    source = x[image, row, column] if 0 <= row < x.shape[1] and 0 <= column < x.shape[2] else blank
+                    for c in range(len(source)):
+                        patch[np.uintp(c * size * size + tap)] = source[c]
+                    tap += 1
+        affine(block, patches[: len(block)], weight.T, bias, panel)
+        normalise(block, block, eps, scale, shift)

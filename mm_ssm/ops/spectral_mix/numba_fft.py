@@ -41,7 +41,8 @@ def _radices(size: int) -> list[int] | None:
 
 @functools.lru_cache(64)
 def plan(length: int) -> Plan:
-    size, chirp, response = length, np.empty(0), np.empty(0)
+    chirp: np.ndarray = np.empty(0)
+    size, response = length, chirp
     if _radices(length) is None:
         size = min(odd << ((2 * length - 2) // odd).bit_length() for odd in (1, 3, 5, 7, 9))
         chirp = np.exp(-1j * np.pi / length * (np.arange(length, dtype=np.int64) ** 2 % (2 * length)))

@@ -19,7 +19,7 @@ _TILE = 108
 
 
 @inlined
-def _locate(cell: int, U: np.ndarray, K: np.ndarray) -> tuple[int, int]:
+def _locate(cell: int, U: np.ndarray, K: np.ndarray) -> Any:
     """A cell's frequency, and its row in U."""
     count = len(K) // 2
     k, image = divmod(np.uint64(cell), np.uint64(len(U) // count))
