@@ -18,6 +18,8 @@ def count_config(config: str | Path | Config, shape: int | Sequence[int] | None 
     """Count one image of `shape`, a side or (height, width). By default that is the size the config works at."""
     cfg = config if isinstance(config, Config) else load_config(config)
     scope = choose_host(cfg).scope
+    if 'lookback' in cfg.model:
+        raise ConfigError(f'{cfg.filename}: is for a forecaster, and only models of images are counted.')
     if shape is None and (shape := _own_shape(cfg, scope)) is None:
         raise ConfigError(f'{cfg.filename}: fixes no image size. Give one with --shape.')
     sides = [shape] if isinstance(shape, int) else list(shape)

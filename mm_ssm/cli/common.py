@@ -9,7 +9,7 @@ from mmengine.config import Config, DictAction
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('config', help='config file, for mmseg, mmdet or mmpretrain')
+    parser.add_argument('config', help='config file, for mmseg, mmdet, mmpretrain or mmengine alone')
     parser.add_argument('--work-dir', help='folder for logs and checkpoints (default: work_dirs/<config name>)')
     parser.add_argument(
         '--cfg-options',

@@ -31,7 +31,10 @@ class FormattedOnce(Config):
 
 
 def load_config(path: str | Path, options: Mapping[str, Any] | None = None, work_dir: str | None = None) -> Config:
-    """Read a config. Overriding its top-level `data_root` also moves every data path that was built from it."""
+    """Read a config. Overriding its top-level `data_root` also moves every data path that was built from it.
+
+    A setting that it lists under `linked` may be changed in any one place, and the others follow.
+    """
     if not Path(path).is_file():
         raise ConfigError(f'{path}: no such config file.')
     if Path(path).suffix not in ('.py', '.json', '.yml', '.yaml'):
@@ -41,7 +44,9 @@ def load_config(path: str | Path, options: Mapping[str, Any] | None = None, work
         cfg = Config.fromfile(path, import_custom_modules=False)
         if 'data_root' in options:
             _move_data(cfg, str(options['data_root']))
+        _follow_links(cfg)
         cfg.merge_from_dict(options)
+        _follow_links(cfg)
     except ConfigError:
         raise
     except Exception as error:  # a config is Python, so anything can go wrong in it
@@ -55,6 +60,19 @@ def load_config(path: str | Path, options: Mapping[str, Any] | None = None, work
         raise ConfigError(f'{path}: custom_imports failed: {error.__context__ or error}') from error
     cfg.work_dir = work_dir or cfg.get('work_dir') or str(Path('work_dirs', Path(path).stem))
     return cfg
+
+
+def _follow_links(cfg: Config) -> None:
+    """`linked` maps settings that the top level, the model and the datasets share to the value they last agreed on."""
+    datasets = ((cfg.get(name) or {}).get('dataset') for name in DATA_SECTIONS if name.endswith('dataloader'))
+    parts = [cfg, cfg.get('model'), *datasets] if 'linked' in cfg else []
+    for name, agreed in cfg.get('linked', {}).items():
+        holders = [part for part in parts if part is not None and name in part]
+        changes = [holder[name] for holder in holders if holder[name] != agreed]
+        if other := [change for change in changes if change != changes[0]]:
+            raise ConfigError(f'{cfg.filename}: sets {name} to both {changes[0]} and {other[0]}. Set it in one place.')
+        for holder in [*holders, cfg.linked] if changes else ():
+            holder[name] = changes[0]
 
 
 def _move_data(cfg: Config, new_root: str) -> None:

@@ -24,7 +24,7 @@ class Host:
 HOSTS = {
     host.scope: host
     for host in (
-        Host('mmengine', parts=('mm_ssm.distillation',)),
+        Host('mmengine', parts=('mm_ssm.distillation', 'mm_ssm.forecasting')),
         Host(
             'mmseg',
             parts=('mm_ssm.segmentation',),

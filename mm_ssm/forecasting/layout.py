@@ -1,0 +1,134 @@
+"""Where the rows of a table are in a CSV file, among titles, blank lines and totals."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from .errors import TableError, quoted
+from .numerals import is_number
+from .times import CLOCK, is_time
+
+DELIMITERS = ';\t|,'
+SAMPLED_ROWS, SAMPLED_COLUMNS = 100, 8  # in which the times are looked for
+SUMMARY = re.compile(r'(grand |sub)?totals?|sum(me)?|gesamt|average|mean|min|max|合计|总计', re.IGNORECASE)
+
+Row = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
+
+
+class Layout:
+    """The columns, and the rows that hold values. Rows are parsed anew for each pass, as their cells would take 8 times
+    the file's size to keep."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._lines = lines
+        samples = {delimiter: list(islice(self._split(delimiter), SAMPLED_ROWS)) for delimiter in DELIMITERS}
+        votes = Counter(
+            (delimiter, column)
+            for delimiter, sample in samples.items()
+            for _, cells in sample
+            for column, cell in enumerate(cells[:SAMPLED_COLUMNS])
+            if len(cells) > 1 and delimiter not in cell.replace(',', '') and _is_time_cell(cell, column)
+        )
+        if not votes:
+            raise TableError(
+                'has no column of times, such as 2024-01-31 13:00, beside columns of values. '
+                'Columns are set off by commas, semicolons, tabs or bars.'
+            )
+        (self.delimiter, self._time), _ = votes.most_common(1)[0]
+        sample = samples[self.delimiter]
+        timed = [cells for _, cells in sample if is_time(self._cell(cells, self._time))]
+        self._has_clock = 2 * sum(bool(CLOCK.fullmatch(self._cell(c, self._time + 1))) for c in timed) > len(timed)
+        filled = Counter(column for cells in timed for column, cell in enumerate(cells) if cell)
+        usual = [column for column, count in filled.items() if 2 * count > len(timed) and not self._is_stamp(column)]
+        self._first = next((row for row, cells in sample if self._starts(cells, usual)), 0)
+        self._header = self._find_header([cells for row, cells in sample if row < self._first], usual)
+        self._width = len(self._header) or max(filled) + 1
+        # An unnamed column before the times is the index that pandas and R write.
+        kept = [
+            column
+            for column in range(self._width)
+            if not self._is_stamp(column) and (column > self._time or self._cell(self._header, column))
+        ]
+        self.columns = self._numeric(kept)
+        if not self.columns:
+            raise TableError('has no column of numbers beside its times.')
+        self.time_name = self._cell(self._header, self._time) or 'time'
+        self.names = [self._name(column) for column in self.columns]
+        unused = sorted(set(kept) - set(self.columns))
+        self.left_out = [name for column in unused if (name := self._cell(self._header, column))]
+
+    def stamps(self) -> Iterator[tuple[int, str]]:
+        for row, cells in self._records():
+            yield row, ' '.join(cells[self._time : self._time + 1 + self._has_clock]).strip()
+
+    def values(self) -> Iterator[Row]:
+        for row, cells in self._records():
+            yield row, [cells[column] for column in self.columns]
+
+    def _split(self, delimiter: str) -> Iterator[Row]:
+        row = 0
+        try:
+            for row, cells in enumerate(csv.reader(self._lines, delimiter=delimiter, skipinitialspace=True), 1):
+                if any(cells := list(map(str.strip, cells))) and not (cells[0].startswith('#') and len(cells) == 1):
+                    yield row, cells
+        except csv.Error as error:
+            raise TableError(f'row {row + 1}: is not CSV ({error}). Is a quotation mark left open?') from error
+
+    def _records(self) -> Iterator[Row]:
+        for row, cells in self._split(self.delimiter):
+            stamp = self._cell(cells, self._time)
+            if row < self._first or not (stamp[:1].isdigit() or is_time(stamp) or self._holds_values(cells)):
+                continue
+            if any(cells[self._width :]):
+                advice = ' With decimal commas, columns need semicolons.' * (self.delimiter == ',')
+                raise TableError(f'row {row}: has more cells than the table has columns, {self._width}.{advice}')
+            if '\n' in cells[-1] and is_time(cells[-1].splitlines()[1].split(self.delimiter)[0]):
+                raise TableError(f'row {row}: a quotation mark is left open in {quoted(cells[-1])}.')
+            yield row, cells + [''] * (self._width - len(cells))
+
+    def _holds_values(self, cells: list[str]) -> bool:
+        """For a row without a time: whether it lacks one, and is no note, total or repeated header."""
+        labels = (cell.rstrip(':') for cell in cells[: self._time + 1])
+        remark = cells[0].startswith('#') or cells == self._header or any(map(SUMMARY.fullmatch, labels))
+        numbers = sum(map(is_number, cells))
+        return not remark and numbers > 0 and (not self._cell(cells, self._time) or len(cells) >= self._width)
+
+    def _starts(self, cells: list[str], usual: list[int]) -> bool:
+        """A first row with a mistyped time must not pass for the header."""
+        stamp, values = self._cell(cells, self._time), [self._cell(cells, column) for column in usual]
+        return is_time(stamp) and any(map(is_number, values)) or stamp[:1].isdigit() and all(map(is_number, values))
+
+    def _find_header(self, above: list[list[str]], usual: list[int]) -> list[str]:
+        """The last of the fullest rows above the values, unless that one gives their units."""
+
+        def rank(cells: list[str]) -> tuple[int, bool]:
+            names = [name for column in (self._time, *usual) if (name := self._cell(cells, column))]
+            return len(names), not all(name[0] in '[(' for name in names[1:])
+
+        header = max(reversed(above), key=rank, default=[])
+        return header if header and (rank(header)[0] > 1 or self._cell(header, max(usual, default=0))) else []
+
+    def _numeric(self, columns: list[int]) -> list[int]:
+        """Those with a number in any row. One that is missing or mistyped there is then an error, not a text column."""
+        waiting = set(columns)
+        for _, cells in self._records():
+            if not (waiting := {column for column in waiting if not is_number(cells[column])}):
+                break
+        return [column for column in columns if column not in waiting]
+
+    def _is_stamp(self, column: int) -> bool:
+        return self._time <= column <= self._time + self._has_clock
+
+    def _name(self, column: int) -> str:
+        return self._cell(self._header, column) or f'column {column + 1}'
+
+    @staticmethod
+    def _cell(cells: list[str], column: int) -> str:
+        return cells[column] if column < len(cells) else ''
+
+
+def _is_time_cell(cell: str, column: int) -> bool:
+    """Bare digits, as in 20240131 or Unix time, count in the first column only."""
+    return (column == 0 or not is_number(cell)) and is_time(cell)
