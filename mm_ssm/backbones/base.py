@@ -1,6 +1,6 @@
 """What every backbone shares: outputs, freezing, pretrained weights and layer-wise decay."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from mmengine.logging import print_log
@@ -70,11 +70,14 @@ class BaseBackbone(BaseModule):
 
     def embed(self, images: Tensor) -> Tensor:
         """The stem's channels-last map, in which MixToken swaps tokens."""
+        return self.stem(self._channels_last(images))
+
+    def _channels_last(self, images: Tensor) -> Tensor:
         if images.ndim != 4 or images.shape[1] != self.in_channels:
             raise ValueError(
                 f'images must have shape (batch, in_channels = {self.in_channels}, H, W), got {tuple(images.shape)}'
             )
-        return self.stem(to_nhwc(images))
+        return to_nhwc(images)
 
     def encode(self, x: Tensor) -> tuple[Tensor, ...]:
         maps = []
@@ -100,6 +103,9 @@ class BaseBackbone(BaseModule):
     def _frozen_modules(self) -> list[nn.Module]:
         count = self.frozen_stages + 1
         return [self.stem, *self.stages[:count], *self.downsamples[:count], *self.norms[:count]] if count else []
+
+    def check_layout(self, names: Collection[str]) -> None:
+        """Refuse weights with these names, if an earlier release saved them for another network of the same name."""
 
     def init_weights(self) -> None:
         """Apply `init_cfg`. The layers initialise themselves, so without one there is nothing to do."""

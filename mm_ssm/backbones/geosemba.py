@@ -1,16 +1,22 @@
 """GeoSemba's encoder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..layers import GEOSEMBA_ARCHS, CPMStage, GeoSembaArch
-from ..layers.drop_path import rising_rates
+from torch import Tensor, nn
+
+from ..engine import CheckpointError
+from ..layers import GEOSEMBA_ARCHS, GeoSembaArch
+from ..layers.arch import has_earlier_layout
+from ..layers.convs import ConvLayer
+from ..layers.cpm import build_stages
+from ..layers.maps import to_nchw
 from ..layers.stems import ConvStem, PatchMerging
 from .base import BaseBackbone
 
 
 class GeoSemba(BaseBackbone):
-    """Four stages of CPM blocks at strides 4, 8, 16 and 32, as NCHW maps of ceil(size / stride) cells.
+    """Four stages at strides 4, 8, 16 and 32, as NCHW maps of ceil(size / stride) cells.
 
     Args:
         arch: 'tiny', 'small', 'base', or a dict of `GeoSembaArch`'s fields.
@@ -24,6 +30,7 @@ class GeoSemba(BaseBackbone):
         car: False feeds the scan the normalised input.
         scan_backend: The back end of `selective_scan`.
         init_cfg: mmengine's. A `Pretrained` checkpoint that does not fit is an error.
+        out_stem: Also return the narrow stem's map at stride 2, last, for `GeoSembaHead(detail=True)`.
     """
 
     arch_settings = GEOSEMBA_ARCHS
@@ -41,15 +48,42 @@ class GeoSemba(BaseBackbone):
         car: bool = True,
         scan_backend: str = 'auto',
         init_cfg: dict[str, Any] | list[dict[str, Any]] | None = None,
+        out_stem: bool = False,
     ) -> None:
         arch = GeoSembaArch.parse(arch)
-        stem = ConvStem(in_channels, arch.width) if arch.stem == 'conv' else PatchMerging(in_channels, arch.width, 4)
-        stages = [
-            CPMStage(width, arch, rates, with_cp, ssr, car, scan_backend)
-            for width, rates in zip(arch.widths, rising_rates(drop_path_rate, list(arch.depths)), strict=True)
-        ]
-        downsamples = [PatchMerging(width, 2 * width, 2) for width in arch.widths[:-1]]
+        if out_stem and arch.stem != 'narrow':
+            raise ValueError(f"out_stem needs the stem 'narrow' of tiny and small, but this arch has {arch.stem!r}")
+        stem = _build_stem(arch, in_channels)
+        stages = build_stages(arch, False, drop_path_rate, with_cp, ssr, car, scan_backend)
+        halving = PatchMerging if arch.resample == 'patch' else ConvLayer
+        downsamples = [halving(width, 2 * width, 2) for width in arch.widths[:-1]]
         super().__init__(
             stem, stages, downsamples, arch.widths, in_channels, out_indices, frozen_stages, norm_eval, init_cfg
         )
-        self.arch = arch
+        self.arch, self.out_stem = arch, out_stem
+        self.out_channels += [arch.stem_width] * out_stem
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        if not self.out_stem:
+            return super().forward(images)
+        first, second = self.stem.children()
+        half = first(self._channels_last(images))
+        return *self.encode(second(half)), to_nchw(half)
+
+    def check_layout(self, names: Collection[str]) -> None:
+        if self.arch.stem == 'narrow' and has_earlier_layout(names):
+            raise CheckpointError(
+                'These weights are of the GeoSemba tiny or small of mm_ssm 0.2. Give the backbone and its head arch='
+                "'tiny-0.2' or 'small-0.2'; tools/train.py, tools/test.py and mm-ssm do that by themselves."
+            )
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
+        # The hosts' loaders would only warn, and leave the model random.
+        self.check_layout([name for name in state_dict if name.startswith(prefix)])
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+def _build_stem(arch: GeoSembaArch, in_channels: int) -> nn.Module:
+    if arch.stem == 'narrow':
+        return nn.Sequential(ConvLayer(in_channels, arch.stem_width, 2), ConvLayer(arch.stem_width, arch.width, 2))
+    return ConvStem(in_channels, arch.width) if arch.stem == 'conv' else PatchMerging(in_channels, arch.width, 4)

@@ -15,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('data', metavar='DATA', help='the dataset, as downloaded')
     parser.add_argument('--minutes', type=float, default=10, help='time for the whole command (default: 10)')
     parser.add_argument('--out', '--work-dir', metavar='RUN', help='a new folder (default: work_dirs/<name of DATA>)')
+    parser.add_argument(
+        '--from', dest='start_from', metavar='MODEL', help="start from a zoo name, a run's folder or a checkpoint"
+    )
     parser.add_argument('--resume', action='store_true', help="go on with RUN, or with DATA's last fit")
     parser.add_argument('--plan-only', action='store_true', help='write the config and the split, and stop')
     parser.add_argument('--folds', type=int, metavar='N', help='cross-validate; the folds share the minutes')
@@ -32,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     from mm_ssm.segmentation import fit
 
     warnings.filterwarnings('ignore', module='mmseg|mmengine')  # notices about their own internals
-    names = ('resume', 'plan_only', 'folds', 'fold', 'seed', 'arch', 'size', 'steps')
+    names = ('resume', 'plan_only', 'folds', 'fold', 'seed', 'arch', 'size', 'steps', 'start_from')
     options = {name: getattr(args, name) for name in names} | data_options(args)
     try:
         results = fit(args.data, args.minutes, args.out, started=started, on_checked=print_summary, **options)

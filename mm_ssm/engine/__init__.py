@@ -7,7 +7,8 @@ from .errors import CheckpointError, ConfigError, RunError
 from .folders import find_checkpoint
 from .graphed import GraphedModel
 from .launch import run_test, run_train
-from .loading import LoadedModel, load_model
+from .loading import LoadedModel, load_model, usable_device
+from .muon import MuonAdamW
 from .optim import LayerDecayConstructor, MergedGroupsConstructor
 from .options import TestOptions, TrainOptions
 from .publishing import publish
@@ -21,6 +22,7 @@ __all__ = [
     'LayerDecayConstructor',
     'LoadedModel',
     'MergedGroupsConstructor',
+    'MuonAdamW',
     'RunError',
     'SafeRunner',
     'TestOptions',
@@ -34,5 +36,6 @@ __all__ = [
     'run_test',
     'run_train',
     'safe_loading',
+    'usable_device',
     'write_atomically',
 ]

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from mmengine.config import Config
 from mmengine.dataset import Compose
+from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, DefaultScope, init_default_scope
 from mmengine.runner.checkpoint import _load_checkpoint_to_model
@@ -21,9 +22,10 @@ from .checkpoints import read_checkpoint
 from .checks import summarise_misfit
 from .config import load_config
 from .description import describe, warn_of_changed_archs
-from .errors import CheckpointError, ConfigError
+from .errors import CheckpointError, ConfigError, RunError
 from .folders import find_checkpoint
 from .hosts import HOSTS, choose_host
+from .migrations import with_saved_archs
 from .unpickling import safe_loading
 
 FIELDS = dict(scope=str, model=dict, test_pipeline=list, inference=dict)
@@ -66,7 +68,7 @@ def load_model(
         description = read_description(path, checkpoint['meta'])
         model = _build_described(path, description, weights)
     else:
-        model = _build_configured(config if isinstance(config, Config) else load_config(config))
+        model = _build_configured(config if isinstance(config, Config) else load_config(config), path)
         description = describe(model.cfg, model)
         warn_of_changed_archs(path, checkpoint['meta'], model)
     try:
@@ -78,6 +80,15 @@ def load_model(
     model.dataset_meta = dataset_meta if isinstance(dataset_meta, dict) else {}  # for the hosts' inference functions
     model = revert_sync_batchnorm(model).to(device).eval()
     return LoadedModel(model, description, model.dataset_meta, checkpoint['meta'], path)
+
+
+def usable_device(device: str | None) -> str:
+    """`device`, or by default a GPU if torch sees one."""
+    try:
+        torch.empty(1, device=(device := device or get_device()))
+    except (AssertionError, RuntimeError) as error:
+        raise RunError(f'--device {device}: {str(error).splitlines()[0]}') from error
+    return device
 
 
 def read_description(path: str, meta: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,9 +128,10 @@ def _build_described(path: str, description: dict[str, Any], weights: Mapping[st
         raise CheckpointError(f'{path}: its description cannot be built: {type(error).__name__}: {error}') from error
 
 
-def _build_configured(cfg: Config) -> Any:
-    scope = choose_host(cfg).scope
+def _build_configured(cfg: Config, path: str) -> Any:
+    scope, cfg = choose_host(cfg).scope, copy.deepcopy(cfg)
     try:
+        cfg.model = with_saved_archs(cfg.model, path)
         return _build(cfg, scope)
     except Exception as error:
         raise ConfigError(f'{cfg.filename}: {type(error).__name__}: {error}') from error

@@ -14,7 +14,8 @@ from .checks import check_related, check_resumable, confine_records, fill_backbo
 from .description import warn_of_changed_archs
 from .distributed import together
 from .errors import CheckpointError
-from .folders import find_checkpoint
+from .folders import find_checkpoint, latest_checkpoint
+from .migrations import with_saved_archs
 from .saving import output_folder
 from .unpickling import LoadError, safe_loading
 
@@ -85,7 +86,8 @@ class ReadingRunner(Runner):
         return checkpoint
 
     def build_model(self, model: Any) -> nn.Module:
-        return self._safely(super().build_model, model)  # a teacher is loaded as it is built
+        source = self._load_from or (latest_checkpoint(self.work_dir) if self._resume else None)
+        return self._safely(super().build_model, with_saved_archs(model, source))  # a teacher is loaded as it is built
 
     def _init_model_weights(self) -> None:
         self._safely(super()._init_model_weights)

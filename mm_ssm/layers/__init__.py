@@ -3,7 +3,7 @@
 from .arch import GEOSEMBA_ARCHS, GeoSembaArch
 from .attention import SelfAttention
 from .car import CAR
-from .cpm import CPMBlock, CPMStage
+from .cpm import CPMBlock
 from .decoder import GeoSembaDecoder
 from .dice_bce import dice_bce
 from .hss import HSS, HAMSABlock
@@ -17,7 +17,6 @@ __all__ = [
     'SASS',
     'SSR',
     'CPMBlock',
-    'CPMStage',
     'GeoSembaArch',
     'GeoSembaDecoder',
     'HAMSABlock',

@@ -1,12 +1,12 @@
 """Reading an `arch` argument, and GeoSemba's sizes, which its backbone and decoder share."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 Arch = TypeVar('Arch')
 
-_CHOICES = {'stem': ('patch', 'conv'), 'skip': ('z', 'u')}
+_CHOICES = {'stem': ('patch', 'conv', 'narrow'), 'resample': ('patch', 'conv'), 'skip': ('z', 'u')}
 
 
 def parse_arch(arch: str | Mapping[str, Any] | Arch, kind: type[Arch], named: Mapping[str, Arch]) -> Arch:
@@ -44,13 +44,16 @@ class GeoSembaArch:
     prototypes: int = 7  # M
     mlp_ratio: float = 4
     head_width: int = 24  # channels after the decoder's ×4 expansion
-    stem: str = 'patch'  # 'patch': one 4×4 convolution; 'conv': two 3×3 convolutions of stride 2
+    stem: str = 'patch'  # one 4×4 convolution; 'conv': two 3×3 of stride 2; 'narrow': the first with `stem_width`
     skip: str = 'z'  # what D multiplies: the block's normalised input, or CAR's output
     project: bool = False  # LayerNorm and a linear layer on the scan's output
+    convs: Sequence[int] = (0, 0, 0, 0)  # residual 3×3 convolutions, before a stage's CPM blocks
+    decoder_convs: Sequence[int] = (0, 0, 0, 0)
+    resample: str = 'patch'  # linear layers on patches; 'conv': 3×3 convolutions going down, and copies going up
 
     def __post_init__(self) -> None:
         check_positive(self, 'width', 'states', 'groups', 'support', 'key_size', 'prototypes', 'head_width')
-        for name in ('depths', 'decoder_depths'):
+        for name in ('depths', 'decoder_depths', 'convs', 'decoder_convs'):
             depths = getattr(self, name)
             if not isinstance(depths, Sequence) or len(depths) != 4 or min(depths) < 0:
                 raise ValueError(f'arch: {name} must be four block counts, got {depths!r}')
@@ -67,6 +70,11 @@ class GeoSembaArch:
         return tuple(self.width << stage for stage in range(4))
 
     @property
+    def stem_width(self) -> int:
+        """Channels of the narrow stem's map at stride 2."""
+        return -(-2 * self.width // 3)
+
+    @property
     def keep(self) -> int:
         # The margin stops a product such as 0.29 × 100 from rounding down to 28.
         return int(self.keep_ratio * self.key_size**2 + 1e-9)
@@ -76,19 +84,28 @@ class GeoSembaArch:
         return parse_arch(arch, cls, GEOSEMBA_ARCHS)
 
 
-_SMALL = GeoSembaArch(width=48, groups=6, support=16, head_width=16, stem='conv', skip='u', project=True)
+# Checkpoints of 0.1 and 0.2 hold these, which have CPM blocks in every stage.
+_SMALL_0_2 = GeoSembaArch(width=48, groups=6, support=16, head_width=16, stem='conv', skip='u', project=True)
+_TINY_SIZES: dict[str, Any] = dict(width=24, states=8, groups=3, support=8, mlp_ratio=2, head_width=8)
+_SMALL = dataclasses.replace(
+    _SMALL_0_2,
+    depths=(0, 0, 2, 1),
+    convs=(1, 1, 1, 0),
+    decoder_depths=(0, 0, 0, 0),
+    decoder_convs=(2, 2, 2, 0),
+    stem='narrow',
+    resample='conv',
+)
 GEOSEMBA_ARCHS = {
-    'tiny': dataclasses.replace(
-        _SMALL,
-        width=24,
-        depths=(1, 1, 1, 1),
-        decoder_depths=(1, 1, 1, 1),
-        states=8,
-        groups=3,
-        support=8,
-        mlp_ratio=2,
-        head_width=8,
-    ),
+    'tiny': dataclasses.replace(_SMALL, **_TINY_SIZES, depths=(0, 0, 1, 1)),
     'small': _SMALL,
     'base': GeoSembaArch(),
+    'tiny-0.2': dataclasses.replace(_SMALL_0_2, **_TINY_SIZES, depths=(1, 1, 1, 1), decoder_depths=(1, 1, 1, 1)),
+    'small-0.2': _SMALL_0_2,
 }
+EARLIER_ARCHS = {'tiny': 'tiny-0.2', 'small': 'small-0.2'}
+
+
+def has_earlier_layout(names: Collection[str]) -> bool:
+    """Whether these weights are of a GeoSemba with the stem 'conv' and a CPM block first, as those two have."""
+    return all(any(name.endswith(end) for name in names) for end in ('stem.convs.3.bias', 'stages.0.0.A_log'))

@@ -1,5 +1,7 @@
 """The Cross-Paradigm Module: one selective scan, with SSR steering it and CAR feeding it."""
 
+import operator
+
 import torch
 from torch import Tensor, nn
 
@@ -8,7 +10,8 @@ from ..ops.tokenwise import tokenwise
 from .arch import GeoSembaArch
 from .car import CAR
 from .checkpointing import Stage
-from .drop_path import DropPath
+from .convs import ConvBlock
+from .drop_path import DropPath, rising_rates
 from .ssr import SSR
 
 
@@ -36,6 +39,11 @@ class CPMBlock(nn.Module):
         hidden = int(width * arch.mlp_ratio)
         self.mlp = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
         self.drop_path = DropPath(drop_path_rate)
+        if arch.resample == 'conv':  # among convolutions, a block that starts near the identity learns sooner
+            for layer in (*self.project.modules(), self.mlp[-1]):
+                if isinstance(layer, nn.Linear):
+                    layer.weight.data.mul_(0.1)
+                    nn.init.zeros_(layer.bias)
 
     @property
     def A(self) -> Tensor:
@@ -55,17 +63,18 @@ class CPMBlock(nn.Module):
         return x + self.drop_path(self.mlp(x))
 
 
-class CPMStage(Stage):
-    """CPM blocks of one width, one for each of `drop_path_rates`."""
-
-    def __init__(
-        self,
-        width: int,
-        arch: GeoSembaArch,
-        drop_path_rates: list[float],
-        with_cp: bool = False,
-        ssr: bool = True,
-        car: bool = True,
-        scan_backend: str = 'auto',
-    ) -> None:
-        super().__init__((CPMBlock(width, arch, rate, ssr, car, scan_backend) for rate in drop_path_rates), with_cp)
+def build_stages(
+    arch: GeoSembaArch, decoding: bool, drop_path_rate: float, with_cp: bool, ssr: bool, car: bool, scan_backend: str
+) -> list[Stage]:
+    """The encoder's or the decoder's four stages, finest first. Stochastic depth rises towards the bottom of the U."""
+    convs, depths = (arch.decoder_convs, arch.decoder_depths) if decoding else (arch.convs, arch.depths)
+    stages = []
+    for width, count, rates in zip(
+        arch.widths, convs, rising_rates(drop_path_rate, list(map(operator.add, convs, depths))), strict=True
+    ):
+        blocks = (
+            ConvBlock(width, rate) if number < count else CPMBlock(width, arch, rate, ssr, car, scan_backend)
+            for number, rate in enumerate(rates[::-1] if decoding else rates)
+        )
+        stages.append(Stage(blocks, with_cp))
+    return stages

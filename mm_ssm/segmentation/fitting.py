@@ -22,6 +22,7 @@ from .planning import check_choices
 from .predicting import write_prediction
 from .progress import ProgressHook, ReserveHook, open_bar
 from .run_folders import CONFIG, SCORES, SPLIT, choose_folder, plan_runs, planned_runs
+from .starts import Start
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,16 @@ def fit(
     arch: str | None = None,
     size: int | None = None,
     steps: int | None = None,
+    start_from: str | Path | None = None,
     started: float | None = None,
     on_checked: Callable[[Collection], None] | None = None,
     **data_options: Any,
 ) -> list[Fitted]:
     """Check `data`, plan, train, choose on validation and score on test. Returns one result, or one for each fold.
 
-    The arguments are the flags of `mm-ssm fit`, and `data_options` those of `open_collection`. The minutes count from
-    `started`, a `time.monotonic()`, or else from now. `on_checked` is given the dataset before it is planned for.
+    The arguments are the flags of `mm-ssm fit`, with `start_from` for `--from`, and `data_options` are those of
+    `open_collection`. The minutes count from `started`, a `time.monotonic()`, or else from now. `on_checked` is given
+    the dataset before it is planned for.
     """
     started, data = started or monotonic(), Path(data).expanduser()
     check_choices(minutes, arch, size, steps)
@@ -67,11 +70,15 @@ def fit(
             raise RunError(f'{folder}: is a fit of {root}, not of {data}. Name the run to go on with in --out.')
         console.print(f'Going on with {folder}, as its config says.')
     else:
+        if start := None if start_from is None else Start.read(start_from):
+            if arch not in (None, start.arch):
+                raise RunError(f'--arch {arch} does not fit --from {start_from}, which is {start.arch}.')
+            arch = start.arch
         found = open_collection(data, **data_options)
         found.check_learnable()
         if on_checked:
             on_checked(found)
-        runs = plan_runs(found, folder, minutes, folds, fold, seed, arch=arch, side=size, steps=steps)
+        runs = plan_runs(found, folder, minutes, folds, fold, seed, start, arch=arch, side=size, steps=steps)
 
     results = []
     for run in runs:
@@ -107,8 +114,10 @@ def _facts(cfg: Config) -> dict[str, Any]:
     """From the config, which the user may have edited."""
     how = 'crops of' if cfg.model.test_cfg.mode == 'slide' else 'resized to'
     limits = [(cfg.train_cfg.get(key), unit) for key, unit in (('minutes', 'minutes'), ('max_iters', 'steps'))]
+    source = cfg.get('load_from') or dict(cfg.model.backbone.get('init_cfg') or {}).get('checkpoint')
+    origin = f', from {Path(source).name}' if source else ''
     return {
-        'Model': f'{cfg.model.backbone.type} {cfg.model.backbone.get("arch", "")}',
+        'Model': f'{cfg.model.backbone.type} {cfg.model.backbone.get("arch", "")}{origin}',
         'Input': f'{how} {" x ".join(map(str, cfg.get("size", ())))}, in batches of {cfg.train_dataloader.batch_size}',
         'Schedule': ' or '.join(f'{limit:g} {unit}' for limit, unit in limits if limit),
     }

@@ -16,7 +16,7 @@ STRIDE = 4
 
 @MODELS.register_module()
 class GeoSembaHead(BaseDecodeHead):
-    """The mirrored decoder and a 1 x 1 classifier at full resolution. Give it the backbone's `arch`.
+    """The mirrored decoder and a 1 x 1 classifier. Give it the backbone's `arch`; `detail` needs its `out_stem`.
 
     There is always one output channel a class: mmseg's one-channel path has a threshold of 0.3 and a broken TTA.
     """
@@ -30,23 +30,24 @@ class GeoSembaHead(BaseDecodeHead):
         ssr: bool = True,
         car: bool = True,
         scan_backend: str = 'auto',
-        in_index: Sequence[int] = (0, 1, 2, 3),
+        in_index: Sequence[int] | None = None,
         dropout_ratio: float = 0.0,
         loss_decode: dict | Sequence[dict] | None = None,
         ignore_index: int = 255,
         sampler: dict | None = None,
         align_corners: bool = False,
         init_cfg: dict | list[dict] | None = None,
+        detail: bool = False,
     ) -> None:
         if num_classes < 2:
             raise ValueError(f'num_classes={num_classes} must count the background: use 2 for one kind of lesion')
-        decoder = GeoSembaDecoder(arch, drop_path_rate, with_cp, ssr, car, scan_backend)
+        decoder = GeoSembaDecoder(arch, drop_path_rate, with_cp, ssr, car, scan_backend, detail)
         super().__init__(
             in_channels=list(decoder.in_channels),
             channels=decoder.out_channels,
             num_classes=num_classes,
             out_channels=num_classes,
-            in_index=list(in_index),
+            in_index=list(range(len(decoder.in_channels)) if in_index is None else in_index),
             input_transform='multiple_select',
             dropout_ratio=dropout_ratio,
             loss_decode=loss_decode or dict(type='DiceBCELoss'),
@@ -58,9 +59,9 @@ class GeoSembaHead(BaseDecodeHead):
         self.decoder = decoder
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
-        """Logits at four times the first map's size: the image's size, rounded up to a multiple of 4."""
+        """Logits of the image's size, rounded up to a multiple of 4, or of 2 with `detail`."""
         # The decoder explains a missing map better than an IndexError would.
-        return self.cls_seg(self.decoder([inputs[index] for index in self.in_index if index < len(inputs)]))
+        return self.decoder([inputs[index] for index in self.in_index if index < len(inputs)], self.cls_seg)
 
     def loss_by_feat(self, seg_logits: Tensor, batch_data_samples: list[SegDataSample]) -> dict:
         return super().loss_by_feat(_crop(seg_logits, batch_data_samples[0].gt_sem_seg.shape), batch_data_samples)

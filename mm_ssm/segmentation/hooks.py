@@ -35,6 +35,8 @@ class MedicalSegCheckHook(Hook):
         checkpoint['meta']['trained_on'] = sorted(self.trained_on)
 
     def before_train(self, runner: Runner) -> None:
+        for module in runner.model.modules():  # a pretrained backbone has seen cases too
+            self.trained_on.update(getattr(module, 'trained_on', ()))
         datasets = list(_medical(runner.train_dataloader.dataset))
         for number, dataset in enumerate(datasets, 1):
             classes = dataset.metainfo['classes']

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.dataset import pseudo_collate
-from mmengine.device import get_device
 from torch import Tensor
 
-from mm_ssm.engine import CheckpointError, RunError, load_model
+from mm_ssm.engine import CheckpointError, load_model, usable_device
 from mm_ssm.medical import DataError, Reading, Scan, list_inputs, read_scan
 
 from .loading import step_name
@@ -32,7 +31,7 @@ class Predictor:
     def __init__(
         self, model: str | Path, config: str | Path | None = None, tta: bool = False, device: str | None = None
     ) -> None:
-        loaded = load_model(model, _usable(device or get_device()), config)
+        loaded = load_model(model, usable_device(device), config)
         steps = {step_name(step): step for step in loaded.description['test_pipeline']}
         if loaded.description['scope'] != 'mmseg' or LOADERS[0] not in steps:
             raise CheckpointError(f'{loaded.path}: is not an mmseg model whose test pipeline has {LOADERS[0]}.')
@@ -81,11 +80,3 @@ def _mirrored(item: dict[str, Any]) -> dict[str, Any]:
     sample = item['data_samples'].clone()
     sample.set_metainfo(dict(flip=True, flip_direction='horizontal'))  # the model mirrors its result back
     return dict(inputs=item['inputs'].flip(-1), data_samples=sample)
-
-
-def _usable(device: str) -> str:
-    try:
-        torch.empty(1, device=device)
-    except (AssertionError, RuntimeError) as error:
-        raise RunError(f'--device {device}: {str(error).splitlines()[0]}') from error
-    return device

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 
 from mm_ssm.engine import RunError
+from mm_ssm.layers import GEOSEMBA_ARCHS
 from mm_ssm.medical import Fingerprint
 
 
@@ -20,16 +21,25 @@ class Rung(NamedTuple):
 # Nothing is below 96 px: there, tiny's step takes only a fifth less time.
 CPU_LADDER = (Rung(0, 'tiny', 96), Rung(20, 'tiny', 128), Rung(90, 'tiny', 192), Rung(480, 'small', 192))
 GPU_LADDER = (Rung(0, 'tiny', 256), Rung(10, 'small', 256), Rung(60, 'small', 384), Rung(240, 'small', 512))
-LEARNING_RATES = {'tiny': 4e-3, 'small': 1e-3, 'base': 5e-4}
+OPTIMISERS = {
+    'tiny': ('MuonAdamW', 2e-2),
+    'small': ('MuonAdamW', 1e-2),
+    'base': ('AdamW', 5e-4),
+    'tiny-0.2': ('AdamW', 4e-3),
+    'small-0.2': ('AdamW', 1e-3),
+}
+FINE_TUNING = 0.5  # of the learning rate, for a model that starts from trained weights
 # base takes 9.6 GB for 8 x 512 x 512 in bfloat16. That is doubled for float32, and scaled by the others' widths.
 TRAINING_BYTES_A_PIXEL = {'tiny': 2300, 'small': 4600, 'base': 9200}
-BATCH, LEAST_BATCH = 8, 2
+BATCH, LEAST_BATCH = 16, 2
 STEP, LEAST_SIDE, MOST_SIDE = 16, 32, 2048
 MOST_ASPECT = 4
 # The first stage has a cell for 4 x 4 pixels, so small images gain from being enlarged to this.
 ENLARGED_SIDE = 64
 # Thin structures are trained on in crops, and shrunk only where they stay this many pixels wide.
 CROPPED_THICKNESS = 8
+# In the network's pixels: narrower structures are cropped for if the image is small, and get the decoder's detail path.
+RESIZED_THICKNESS, COARSE_THICKNESS = 5, 8.5
 CACHE_BYTES = 2e9
 
 
@@ -51,7 +61,9 @@ class Plan:
     size: tuple[int, int]  # (width, height) of the network's input
     crop_scale: float | None  # crops of the image at this magnification; None resizes all of it
     max_side: int | None  # to which training and validation images are shrunk once
+    detail: bool
     batch: int
+    optimiser: str
     learning_rate: float
     minutes: float
     steps: int | None
@@ -61,6 +73,8 @@ class Plan:
     std: list[float]
     enlarges: bool
     flips: tuple[str, ...]
+    turns: bool  # by any angle
+    colour: bool
     empty_slices: float
     batch_dice: bool
     chosen_by: str  # the validation score
@@ -74,8 +88,8 @@ def check_choices(minutes: float, arch: str | None, side: int | None, steps: int
         raise RunError('--minutes and --steps must be numbers above 0.')
     if side is not None and not LEAST_SIDE <= side <= MOST_SIDE:
         raise RunError(f'--size {side} must be from {LEAST_SIDE} to {MOST_SIDE}.')
-    if arch not in (None, *LEARNING_RATES):
-        raise RunError(f'--arch {arch} must be one of {", ".join(LEARNING_RATES)}.')
+    if arch not in (None, *OPTIMISERS):
+        raise RunError(f'--arch {arch} must be one of {", ".join(OPTIMISERS)}.')
 
 
 def make_plan(
@@ -86,6 +100,7 @@ def make_plan(
     arch: str | None = None,
     side: int | None = None,
     steps: int | None = None,
+    pretrained: bool = False,
 ) -> Plan:
     """The same arguments give the same plan: the machine's speed is left to the training loop."""
     # More threads help less and less, since the tensors are small.
@@ -93,7 +108,10 @@ def make_plan(
     rung = [rung for rung in (GPU_LADDER if device.gpu_bytes else CPU_LADDER) if rung.minutes <= budget][-1]
     arch, (height, width) = arch or rung.arch, data.median_size
     native = math.sqrt(height * width)
-    crop_scale = round(min(CROPPED_THICKNESS / data.thickness, 1), 2) if data.thin else None
+    # A crop of a slice, or of a far larger image, would lose the anatomy around it.
+    blurred = 0 < data.thickness * (side or rung.side) / native < RESIZED_THICKNESS
+    cropped = data.thin or (blurred and not data.volume and native <= 3 * (side or rung.side))
+    crop_scale = (round(min(CROPPED_THICKNESS / data.thickness, 1), 2) if data.thin else 1.0) if cropped else None
     side = side or round(min(rung.side, max(native * (crop_scale or 1), ENLARGED_SIDE)))
     if crop_scale and native * crop_scale <= side:
         crop_scale = None
@@ -102,7 +120,7 @@ def make_plan(
 
     batch = BATCH
     if device.gpu_bytes:
-        fitting = int(0.8 * device.gpu_bytes / (TRAINING_BYTES_A_PIXEL[arch] * size[0] * size[1]))
+        fitting = int(0.8 * device.gpu_bytes / (TRAINING_BYTES_A_PIXEL[arch.partition('-')[0]] * size[0] * size[1]))
         batch = max(min(batch, fitting), LEAST_BATCH)
     # Twice the input keeps the outlines finer than the network sees them.
     max_side = None if crop_scale or max(data.max_size) <= 4 * max(size) else 2 * max(size)
@@ -118,8 +136,11 @@ def make_plan(
         size=size,
         crop_scale=crop_scale,
         max_side=max_side,
+        detail=GEOSEMBA_ARCHS[arch].stem == 'narrow'
+        and bool(crop_scale or data.thickness * side / native < COARSE_THICKNESS),
         batch=batch,
-        learning_rate=LEARNING_RATES[arch],
+        optimiser=OPTIMISERS[arch][0],
+        learning_rate=OPTIMISERS[arch][1] * (FINE_TUNING if pretrained else 1),
         minutes=minutes,
         steps=steps,
         epochs=max(min(round(4 * minutes), 20), round(minutes / 5), 2),
@@ -128,6 +149,8 @@ def make_plan(
         std=[max(round(value, 1), 1.0) for value in data.std],
         enlarges=not crop_scale and size[0] >= width and size[1] >= height,
         flips=flips,
+        turns=len(flips) == 2,
+        colour=colour,
         empty_slices=min(max(round(marked_per_empty, 2), 0.01), 1.0) if data.volume else 1.0,
         batch_dice=data.volume,
         # In the mean over cases, a model that finds nothing scores 100 on each empty one.

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from .planning import Plan
+from .starts import Start
 
 # Whatever comes from the user passes through `literal`, and none of it goes into a comment.
 TEMPLATE = """\
@@ -27,19 +28,20 @@ data = dict(
 )
 
 size = {{ plan.size }}  # width, height
+warp = dict(degrees={{ degrees }}, zoom=(0.75, 1.4), stretch=1.3)
 train_pipeline = [
     {{ loader | safe }},
     dict(type='LoadAnnotations'),
 {% if plan.crop_scale %}
     # The structures are too thin to survive resizing, so the model sees crops.
-    dict(type='RandomPatch', size=size, scale={{ plan.crop_scale }}, foreground=0.33, degrees=15, zoom=(0.85, 1.2)),
+    dict(type='RandomPatch', size=size, scale={{ plan.crop_scale }}, **warp),
 {% else %}
-    dict(type='RandomWarp', size=size, degrees=15, zoom=(0.85, 1.2), stretch=1.15, shift=0.08),
+    dict(type='RandomWarp', size=size, shift=0.1, **warp),
 {% endif %}
 {% for direction in plan.flips %}
     dict(type='RandomFlip', prob=0.5, direction={{ direction }}),
 {% endfor %}
-    dict(type='RandomIntensity', gamma=1.2, contrast=1.15, brightness=0.05),
+    dict(type='RandomIntensity', gamma=1.3, contrast=1.25, brightness=0.08, colour={{ 1.1 if plan.colour else 1.0 }}),
     dict(type='PackSegInputs'),
 ]
 test_pipeline = [
@@ -75,6 +77,7 @@ val_evaluator = dict(type='MedicalSegMetric')
 test_evaluator = dict(type='MedicalSegMetric', surface=True)
 
 arch = {{ plan.arch }}
+detail = {{ plan.detail }}  # the decoder's path to full resolution
 model = dict(
     type='BatchedEncoderDecoder',
     data_preprocessor=dict(
@@ -84,11 +87,21 @@ model = dict(
         bgr_to_rgb={{ not modalities }},
         size_divisor=1,
     ),
-    backbone=dict(type='GeoSemba', arch=arch, in_channels={{ plan.channels }}, drop_path_rate={{ drop_path }}),
+    backbone=dict(
+        type='GeoSemba',
+        arch=arch,
+        in_channels={{ plan.channels }},
+        drop_path_rate={{ drop_path }},
+        out_stem=detail,
+{% if start and not start.whole %}
+        init_cfg=dict(type='Pretrained', checkpoint={{ start.source }}),
+{% endif %}
+    ),
     decode_head=dict(
         type='GeoSembaHead',
         arch=arch,
         num_classes={{ classes }},
+        detail=detail,
         drop_path_rate={{ drop_path }},
         loss_decode=dict(type='DiceBCELoss', dice_weight=1.0, bce_weight=1.0, batch_dice={{ plan.batch_dice }}),
     ),
@@ -98,15 +111,25 @@ model = dict(
     test_cfg=dict(mode='whole'),
 {% endif %}
 )
+{% if start and start.whole %}
+load_from = {{ start.source }}
+{% endif %}
 
+{% if plan.optimiser == 'MuonAdamW' %}
+# At the convolutions' learning rate, the CPM blocks do harm. SSR's thin layers are not worth Muon's time.
+slow = {name: dict(lr_mult=0.1, muon=name != '.ssr.') for name in ('.ssr.', '.car.', '.project.', '.mlp.')}
+exempt = dict(lr_mult=0.1, decay_mult=0.0, muon=False)
+{% else %}
+slow, exempt = {}, dict(decay_mult=0.0)
+{% endif %}
 optim_wrapper = dict(
     type='OptimWrapper',
     constructor='MergedGroupsConstructor',
-    optimizer=dict(type='AdamW', lr={{ plan.learning_rate }}, weight_decay=0.05),
+    optimizer=dict(type={{ plan.optimiser }}, lr={{ plan.learning_rate }}, weight_decay=0.05),
     paramwise_cfg=dict(
         norm_decay_mult=0.0,
         bias_decay_mult=0.0,
-        custom_keys={name: dict(decay_mult=0.0) for name in ('A_log', 'D_skip', 'delta_bias')},
+        custom_keys=dict(slow, A_log=exempt, D_skip=exempt, delta_bias=exempt),
     ),
     clip_grad=dict(max_norm=1.0),
 )
@@ -131,7 +154,9 @@ env_cfg = dict(mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0), dist_c
 """
 
 
-def config_text(plan: Plan, dataset: Mapping[str, Any], split_file: Path, seed: int, modalities: int) -> str:
+def config_text(
+    plan: Plan, dataset: Mapping[str, Any], split_file: Path, seed: int, modalities: int, start: Start | None = None
+) -> str:
     """`dataset` holds the arguments of `MedicalSegDataset` that say where the data is and how it is read."""
     templates = jinja2.Environment(finalize=literal, trim_blocks=True, keep_trailing_newline=True)
     templates.filters['safe'] = _Code
@@ -139,6 +164,8 @@ def config_text(plan: Plan, dataset: Mapping[str, Any], split_file: Path, seed: 
     return templates.from_string(TEMPLATE).render(
         plan=plan,
         seed=seed,
+        start=start,
+        degrees=180 if plan.turns else 15,
         data_root=dataset['data_root'],
         split_file=str(split_file.absolute()),
         options={name: value for name, value in dataset.items() if name != 'data_root'},

@@ -11,6 +11,7 @@ from mm_ssm.medical.splits import SPLITS
 
 from .planning import Device, make_plan
 from .recipe import config_text
+from .starts import Start
 
 CONFIG, SPLIT, SCORES = 'config.py', 'split.json', 'scores.json'
 
@@ -37,7 +38,14 @@ def planned_runs(folder: Path) -> list[Path]:
 
 
 def plan_runs(
-    data: Collection, folder: Path, minutes: float, folds: int | None, fold: int | None, seed: int, **choices: Any
+    data: Collection,
+    folder: Path,
+    minutes: float,
+    folds: int | None,
+    fold: int | None,
+    seed: int,
+    start: Start | None,
+    **choices: Any,
 ) -> list[Path]:
     """Write the split and the config of each run. Several folds share the minutes."""
     if folds is None:
@@ -47,11 +55,15 @@ def plan_runs(
     else:
         wanted = {folder: (fold, folds)}
     texts, splits = {}, {run: data.sides(seed=seed, fold=part) for run, part in wanted.items()}
+    splits = {run: start.hold_out_unseen(data, sides) if start else sides for run, sides in splits.items()}
     for run, sides in splits.items():
         _check_enough(data, sides, folds)
         train = [case for case, side in zip(data.cases, sides, strict=True) if side == 'train']
-        plan = make_plan(fingerprint(data, train), Device.find(), float(f'{minutes / len(wanted):.4g}'), **choices)
-        texts[run] = config_text(plan, data.dataset_options(), run / SPLIT, seed, data.reading.modalities)
+        share = float(f'{minutes / len(wanted):.4g}')
+        plan = make_plan(fingerprint(data, train), Device.find(), share, pretrained=bool(start), **choices)
+        if start:
+            start = start.for_channels(plan.channels)
+        texts[run] = config_text(plan, data.dataset_options(), run / SPLIT, seed, data.reading.modalities, start)
     try:
         for run, text in texts.items():
             run.mkdir(parents=True, exist_ok=True)

@@ -136,17 +136,25 @@ class RandomIntensity(BaseTransform):
         gamma: Largest factor on the exponent, up or down.
         contrast: Largest factor on the distance from the image's mean, up or down.
         brightness: Largest offset, as a share of the 0 to 255 range.
+        colour: Largest factor on each channel alone, up or down.
     """
 
-    def __init__(self, gamma: float = 1.0, contrast: float = 1.0, brightness: float = 0.0) -> None:
-        if min(gamma, contrast) <= 0:
-            raise ValueError(f'gamma={gamma} and contrast={contrast} are factors and must be above 0')
-        self.gamma, self.contrast, self.brightness = gamma, contrast, brightness
+    def __init__(self, gamma: float = 1.0, contrast: float = 1.0, brightness: float = 0.0, colour: float = 1.0) -> None:
+        if min(gamma, contrast, colour) <= 0:
+            raise ValueError(f'gamma={gamma}, contrast={contrast} and colour={colour} are factors and must be above 0')
+        self.gamma, self.contrast, self.brightness, self.colour = gamma, contrast, brightness, colour
 
     def transform(self, results: dict) -> dict:
         gamma, contrast, brightness = np.random.uniform(-1, 1, 3).tolist()
-        image = results['img'].astype(np.float32) / 255
-        image = np.copysign(np.abs(image) ** self.gamma**gamma, image)
+        image, few = results['img'], results['img'].dtype == np.uint8  # then 256 powers serve all pixels
+        levels = (np.arange(256) if few else image).astype(np.float32) / 255
+        levels = np.copysign(np.abs(levels) ** self.gamma**gamma, levels)
+        image = levels.take(image) if few else levels
         mean = image.mean()
-        results['img'] = ((image - mean) * self.contrast**contrast + mean + self.brightness * brightness) * 255
+        image = ((image - mean) * self.contrast**contrast + mean + self.brightness * brightness) * 255
+        if self.colour != 1:
+            gains = self.colour ** np.random.uniform(-1, 1, image.shape[2:]).astype(np.float32)
+            # Row by row, since NumPy's inner loop would otherwise be one pixel long.
+            image = (image.reshape(len(image), -1) * np.tile(gains, image.shape[1])).reshape(image.shape)
+        results['img'] = image
         return results

@@ -15,6 +15,7 @@ PYRAMID = dict(stem_width=8, widths=(8, 16, 16, 24), depths=(1, 2, 1, 1), heads=
 PLAIN = dict(width=16, layers=4, heads=2)
 SMALL = {
     'geosemba-tiny': dict(type='GeoSemba', arch='tiny'),
+    'geosemba-tiny-0.2': dict(type='GeoSemba', arch='tiny-0.2'),
     'geosemba-narrow-base': dict(
         type='GeoSemba', arch=dict(width=8, groups=2, states=4, support=4, depths=(1, 2, 1, 1))
     ),

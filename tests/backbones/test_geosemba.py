@@ -36,7 +36,7 @@ def test_base_has_the_published_size():
 def test_only_a_and_d_match_the_keys_that_exempt_them_from_weight_decay():
     names = [name for name, _ in Network('tiny').named_parameters()]
     for key in 'A_log', 'D_skip':
-        assert [name.split('.')[-1] for name in names if key in name] == [key] * 8
+        assert [name.split('.')[-1] for name in names if key in name] == [key] * 2
 
 
 @pytest.mark.parametrize('device', ['cpu', pytest.param('cuda', marks=needs_cuda)])

@@ -12,7 +12,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DATASETS, METRICS, MODELS, PARAM_SCHEDULERS, DefaultScope
 from modelindex.load_model_index import load
 
-from mm_ssm.engine import load_config
+from mm_ssm.engine import MuonAdamW, load_config
 from tests.isolation import isolated_run  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
@@ -70,13 +70,13 @@ def test_it_builds_and_its_state_parameters_take_no_weight_decay(path, quiet):
                 dataset = dataset.dataset
             assert known(DATASETS, dataset) and Compose(dataset.pipeline).transforms
         assert known(METRICS, cfg.test_evaluator)
-        assert all(known(PARAM_SCHEDULERS, scheduler) for scheduler in cfg.param_scheduler)
+        assert all(known(PARAM_SCHEDULERS, scheduler) for scheduler in cfg.get('param_scheduler', ()))
     assert cfg.runner_type == 'SafeRunner'
     if cfg.default_scope == 'mmpretrain':
         assert model.head.in_channels == model.backbone.out_channels[-1]
 
     # Decay that passes through Adam's normalisation erases every weight with a small gradient.
-    assert isinstance(optimizer, torch.optim.AdamW)
+    assert isinstance(optimizer, torch.optim.AdamW | MuonAdamW)
     decay = {parameter: group['weight_decay'] for group in optimizer.param_groups for parameter in group['params']}
     assert decay.keys() == {parameter for parameter in model.parameters() if parameter.requires_grad}
     state = [decay[parameter] for name, parameter in model.named_parameters() if name.endswith(STATE)]

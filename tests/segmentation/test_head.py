@@ -83,3 +83,18 @@ def test_loss_passes_on_its_weights_and_the_samplers_choice():
 def test_a_fully_ignored_batch_has_no_loss():
     losses = segmentor()(torch.randn(2, 3, 32, 32), samples(torch.full((2, 32, 32), 255)), mode='loss')
     assert losses['decode.loss_dice_bce'].item() == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize('size', [(32, 32), (33, 38), (35, 41)])
+def test_the_detail_path_gives_each_pixel_its_own_logits(size):
+    torch.manual_seed(0)
+    backbone, head = MODELS.build(dict(type='GeoSemba', arch='tiny', out_stem=True)), GeoSembaHead('tiny', detail=True)
+    maps = backbone(images := torch.randn(2, 3, *size))
+    assert [map_.shape[1] for map_ in maps] == backbone.out_channels == [24, 48, 96, 192, 16]
+    assert (logits := head(maps)).shape == (2, 2, *(side + side % 2 for side in size))
+    assert torch.equal(head.predict_by_feat(logits, [dict(img_shape=size)]), logits[..., : size[0], : size[1]])
+    logits.square().sum().backward()
+    assert all(parameter.grad is not None for parameter in (*backbone.parameters(), *head.parameters()))
+    backbone.out_stem = False
+    with pytest.raises(ValueError, match='out_stem=True'):
+        head(backbone(images))

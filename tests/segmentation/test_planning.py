@@ -89,3 +89,12 @@ def test_paths_and_names_stay_text_in_the_config(tmp_path):
     (tmp_path / 'config.py').write_text(config_text(make_plan(LESIONS, CPU, 2), dataset, Path('/', text), 0, 0), 'utf8')
     read = Config.fromfile(tmp_path / 'config.py').train_dataloader.dataset
     assert {name: read[name] for name in dataset} == dataset and read.split_file == f'/{text}'
+
+
+def test_small_structures_get_the_detail_path_and_in_a_small_image_crops():
+    nuclei = dict(median_size=(256, 256), max_size=(256, 256), thickness=10.0)
+    plans = [
+        make_plan(like(**changes), CPU, 2) for changes in ({}, dict(thickness=20.0), nuclei, nuclei | dict(volume=True))
+    ]
+    assert [(plan.detail, plan.crop_scale) for plan in plans] == [(False, None), (True, None), (True, 1), (True, None)]
+    assert not make_plan(like(**nuclei), CPU, 2, arch='base').detail

@@ -26,8 +26,18 @@ def test_intensity_varies_and_is_the_identity_by_default():
     image = np.arange(256, dtype=np.uint8).reshape(16, 16)
     np.testing.assert_allclose(RandomIntensity()(dict(img=image))['img'], image, atol=1e-3)
     np.random.seed(0)
-    for option in (dict(gamma=1.5), dict(contrast=1.5), dict(brightness=0.1)):
+    for option in (dict(gamma=1.5), dict(contrast=1.5), dict(brightness=0.1), dict(colour=1.2)):
         assert np.std([RandomIntensity(**option)(dict(img=image))['img'][4, 0] for _ in range(10)]) > 3
+
+
+def test_intensity_treats_bytes_as_floats_and_colour_scales_each_channel():
+    image, results = np.random.default_rng(0).integers(1, 256, (5, 7, 3), np.uint8), []
+    for pixels in image, image.astype(np.float32):
+        np.random.seed(0)
+        results.append(RandomIntensity(1.5, 1.5, 0.1, 1.2)(dict(img=pixels))['img'])
+    np.testing.assert_allclose(*results, atol=1e-3)
+    gains = RandomIntensity(colour=1.2)(dict(img=image))['img'] / image
+    assert gains.std((0, 1)).max() < 1e-4 < gains[0, 0].std() and results[0].dtype == np.float32
 
 
 @pytest.mark.parametrize('channels', [1, 6])

@@ -6,9 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from mmengine.device import get_device
 
-from ...engine import CheckpointError, LoadedModel, RunError
+from ...engine import CheckpointError, LoadedModel, usable_device
 from ...medical import DataError, Scan, Source, list_inputs, read_scan
 from .choices import check_point, choose_point, choose_slice
 from .explanation import Explanation
@@ -43,7 +42,7 @@ def explain(
         fields: False leaves out the receptive fields, which take most of the time.
         device: By default a GPU, if torch sees one.
     """
-    subject = Subject(model if isinstance(model, LoadedModel) else load_subject(model, _usable(device), config))
+    subject = Subject(model if isinstance(model, LoadedModel) else load_subject(model, usable_device(device), config))
     sources = list_inputs(image, subject.reading)
     if len(sources) != 1:
         raise DataError(f'{image}: holds {len(sources)} scans. Name one.')
@@ -102,11 +101,3 @@ def _explain(
         frame=frame,
         blocks=blocks,
     )
-
-
-def _usable(device: str | None) -> str:
-    try:
-        torch.empty(1, device=(device := device or get_device()))
-    except (AssertionError, RuntimeError) as error:
-        raise RunError(f'--device {device}: {str(error).splitlines()[0]}') from error
-    return device

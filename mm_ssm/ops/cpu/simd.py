@@ -153,28 +153,6 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Lowering:
     return chosen(mask, chosen, other), emit
 
 
-@intrinsic
-def separate(_: Any, vector: Any) -> Lowering:
-    """vector[0::2], vector[1::2]."""
-    halves = types.UniTuple(Vector(vector.dtype, vector.lanes // 2), 2)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pair = [emit_shuffle(builder, args[0], args[0], list(range(odd, vector.lanes, 2))) for odd in (0, 1)]
-        return context.make_tuple(builder, halves, pair)
-
-    return halves(vector), emit
-
-
-@intrinsic
-def interleave(_: Any, even: Any, odd: Any) -> Lowering:
-    """The inverse of `separate`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit_shuffle(builder, args[0], args[1], [n // 2 + n % 2 * even.lanes for n in range(2 * even.lanes)])
-
-    return Vector(even.dtype, 2 * even.lanes)(even, odd), emit
-
-
 def _llvm_function(name: str) -> Any:
     def lower(_: Any, vector: Any) -> Lowering:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

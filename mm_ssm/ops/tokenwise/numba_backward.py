@@ -82,10 +82,10 @@ def backward(
     grad_addresses: Array,
     shares: Array,
 ) -> None:
-    """A map whose gradient has the address 0 gets none. Each part adds the weights' gradients to its row of `shares`."""
+    """A gradient whose address is 0 is not wanted. A part adds the weights' gradients to its row of `shares`."""
     rows += COLUMN_MULTIPLE  # a transposition reads whole squares, so it may run past the last row
     values, grads, spare = scratch(rows, TILE), scratch(rows, TILE), scratch(rows, TILE)
-    for tile in range(*share_of(part, parts, len(saved))):  # it has an entry a tile, even if nothing is saved
+    for tile in range(*share_of(part, parts, len(saved))):
         for step in table:
             if step.again == steps.RECOMPUTE:
                 compute(step, values, addresses, tile, tokens)

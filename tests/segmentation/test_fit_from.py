@@ -1,0 +1,60 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mm_ssm.engine import find_checkpoint, read_checkpoint
+from mm_ssm.medical.phantoms import write_phantoms
+from tests.segmentation.test_fit import QUICK, command, data  # noqa: F401
+
+ZOO = 'geosemba-tiny_busi'
+
+
+def likeness(run, source, name):
+    first, second = (read_checkpoint(find_checkpoint(path))['state_dict'][name].flatten() for path in (run, source))
+    return float(first @ second / first.norm() / second.norm())
+
+
+def sides(run):
+    return json.loads(Path(run, 'split.json').read_text())
+
+
+@pytest.mark.parametrize('source', [ZOO, 'geosemba-tiny_dsb2018'])
+def test_a_fit_starts_from_the_backbone_and_the_decoder(data, source):  # noqa: F811
+    assert command('fit', data, '--out', 'run', '--from', source, *QUICK) == 0
+    for name in 'backbone.stages.2.1.mlp.1.weight', 'decode_head.decoder.stages.1.0.conv.weight':
+        assert likeness('run', source, name) > 0.99
+
+
+def test_other_channels_take_the_backbone_alone(data):  # noqa: F811
+    for path in (data / 'images').iterdir():
+        Image.fromarray(np.asarray(Image.open(path)).astype(np.uint16) * 200).save(path)
+    assert command('fit', data, '--out', 'run', '--from', ZOO, *QUICK) == 0
+    assert likeness('run', ZOO, 'backbone.stem.1.conv.weight') > 0.99
+
+
+def test_what_the_first_model_trained_on_is_never_scored(data, capsys):  # noqa: F811
+    assert command('fit', data, '--out', 'first', *QUICK) == 0
+    write_phantoms(Path('more'), 4, 48, seed=1)
+    for path in Path('more').glob('*/*'):
+        shutil.move(path, data / path.parent.name / f'new_{path.name}')
+    for seed in range(1, 4):
+        assert command('fit', data, '--out', f'run{seed}', '--from', 'first', '--seed', seed, '--plan-only') == 0
+        split = sides(f'run{seed}')
+        assert split['val'] and split['test'] and set(sides('first')['train']) <= set(split['train'])
+
+    for path in [path for path in data.glob('*/*') if path.stem not in sides('first')['train']]:
+        path.unlink()
+    assert command('fit', data, '--out', 'seen', '--from', 'first') == 2
+    assert 'no others can take their place' in capsys.readouterr().err and not Path('seen').exists()
+
+
+@pytest.mark.parametrize(
+    ('flags', 'message'),
+    [(['--from', 'nothing'], f'The zoo has: {ZOO}'), (['--from', ZOO, '--arch', 'base'], 'is tiny')],
+)
+def test_a_wrong_start_is_refused(data, flags, message, capsys):  # noqa: F811
+    assert command('fit', data, *flags) == 2 and message in capsys.readouterr().err
