@@ -56,9 +56,11 @@ def measure(data: str, dataset: str, horizon: int, model: str, seed: int) -> dic
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         options = {'data_root': data, 'horizon': horizon, 'randomness.seed': seed, **SETTINGS[model]}
         cfg = load_config(mm_ssm.config(f'hamsa/forecasting/hamsa_{dataset.lower()}.py'), options, folder)
+        cfg.experiment_name = Path(folder).name  # runs that start in one second would share their records
         if baseline := {'linear': 'LinearBaseline', 'seasonal naive': 'SeasonalNaive'}.get(model):
             cfg.model = dict(type=baseline, lookback=cfg.lookback, horizon=horizon)
         if model == 'seasonal naive':
+            cfg.default_hooks.checkpoint = cfg.custom_hooks = None  # it has no weights to save or average
             runner, seconds = SafeRunner.from_cfg(cfg), 0.0
             validation, test = runner.val()['mse'], runner.test()
         else:

@@ -18,8 +18,7 @@ Row = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its ce
 
 
 class Layout:
-    """The columns, and the rows that hold values. Rows are parsed anew for each pass, as their cells would take 8 times
-    the file's size to keep."""
+    """The columns, and the rows that hold values. Each pass splits the lines anew: all cells would fill the memory."""
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = lines
@@ -31,18 +30,20 @@ class Layout:
             for column, cell in enumerate(cells[:SAMPLED_COLUMNS])
             if len(cells) > 1 and delimiter not in cell.replace(',', '') and _is_time_cell(cell, column)
         )
+        if len(samples[',']) < 2:
+            raise TableError('has too few rows: it is empty, or has one line only.')
         if not votes:
             raise TableError(
                 'has no column of times, such as 2024-01-31 13:00, beside columns of values. '
-                'Columns are set off by commas, semicolons, tabs or bars.'
+                'Save dates as dates, not as day numbers, with commas, semicolons, tabs or bars between the columns.'
             )
         (self.delimiter, self._time), _ = votes.most_common(1)[0]
         sample = samples[self.delimiter]
         timed = [cells for _, cells in sample if is_time(self._cell(cells, self._time))]
         self._has_clock = 2 * sum(bool(CLOCK.fullmatch(self._cell(c, self._time + 1))) for c in timed) > len(timed)
         filled = Counter(column for cells in timed for column, cell in enumerate(cells) if cell)
-        usual = [column for column, count in filled.items() if 2 * count > len(timed) and not self._is_stamp(column)]
-        self._first = next((row for row, cells in sample if self._starts(cells, usual)), 0)
+        usual = [column for column, count in filled.items() if 2 * count >= len(timed) and not self._is_stamp(column)]
+        self._first = self._find_first(sample, usual)
         self._header = self._find_header([cells for row, cells in sample if row < self._first], usual)
         self._width = len(self._header) or max(filled) + 1
         # An unnamed column before the times is the index that pandas and R write.
@@ -95,10 +96,20 @@ class Layout:
         numbers = sum(map(is_number, cells))
         return not remark and numbers > 0 and (not self._cell(cells, self._time) or len(cells) >= self._width)
 
-    def _starts(self, cells: list[str], usual: list[int]) -> bool:
-        """A first row with a mistyped time must not pass for the header."""
-        stamp, values = self._cell(cells, self._time), [self._cell(cells, column) for column in usual]
-        return is_time(stamp) and any(map(is_number, values)) or stamp[:1].isdigit() and all(map(is_number, values))
+    def _find_first(self, sample: list[Row], usual: list[int]) -> int:
+        """The first row of values. One with a mistyped time or number must not pass for the header."""
+        stamps = [self._cell(cells, self._time) for _, cells in sample]
+        values = [[self._cell(cells, column) for column in usual] for _, cells in sample]
+        first = next((at for at, stamp in enumerate(stamps) if is_time(stamp) and any(map(is_number, values[at]))), 0)
+        for at in reversed(range(first)):
+            # Columns may have numbers for names, but not below a row of other names.
+            below_names = at > 0 and all(values[at - 1])
+            if not (
+                is_time(stamps[at]) or all(map(is_number, values[at])) and (below_names or stamps[at][:1].isdigit())
+            ):
+                break
+            first = at
+        return sample[first][0]
 
     def _find_header(self, above: list[list[str]], usual: list[int]) -> list[str]:
         """The last of the fullest rows above the values, unless that one gives their units."""

@@ -10,7 +10,7 @@ import numpy as np
 from .errors import TableError, quoted
 
 _CELL = re.compile(
-    r'(?P<sign>[-+−(]?)(?P<before>[$€£¥₹]?) ?(?P<inner>[-−]?)'
+    r'(?P<sign>[-+(]?)(?P<before>[$€£¥₹]?) ?(?P<inner>-?)'
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?[.,]?)(?P<power>[eE][-+]?\d+)?\s?(?P<after>[^\d\s.,()-]*)(?P<end>[-)]?)"
 )
 # Groups of two, as in India, may come before the last three digits.
@@ -18,11 +18,12 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{other}'’\s]\d{{2,3}})*[{other}'’\s]\d{{3}})([{mark}]\d*)?")
     for mark, other in ('.,', ',.')
 }
+_PLAIN_SIGNS = str.maketrans('−－＋．，', '--+.,')
 MARKS = {'.': 'point', ',': 'comma'}
 
 
 def is_number(cell: str) -> bool:
-    found = _CELL.fullmatch(cell)
+    found = _match(cell)
     return found is not None and any(digits.fullmatch(found['digits']) for digits in _DIGITS.values())
 
 
@@ -31,11 +32,11 @@ def find_decimal_mark(rows: Iterable[tuple[int, Sequence[str]]], delimiter: str)
     usual, doubt = {',': '.', ';': ','}.get(delimiter), None
     for row, cells in rows:
         for cell in cells:
-            if ('.' in cell or ',' in cell) and (found := _CELL.fullmatch(cell)):
+            if ('.' in cell or ',' in cell or not cell.isascii()) and (found := _match(cell)):
                 marks = [mark for mark, digits in _DIGITS.items() if digits.fullmatch(found['digits'])]
                 if len(marks) == 1:
                     return marks[0]
-                if marks and not (usual and usual in cell):
+                if marks and any(mark in found['digits'] for mark in MARKS if mark != usual):
                     doubt = doubt or (row, cell)
     if doubt:
         raise TableError(
@@ -63,15 +64,19 @@ def read_numbers(rows: Iterable[tuple[int, Sequence[str]]], names: Sequence[str]
     return np.stack(values)
 
 
+def _match(cell: str) -> re.Match[str] | None:
+    return _CELL.fullmatch(cell if cell.isascii() else cell.translate(_PLAIN_SIGNS))
+
+
 def _unit(cell: str) -> str:
-    return found['before'] + found['after'] if (found := _CELL.fullmatch(cell)) else ''
+    return found['before'] + found['after'] if (found := _match(cell)) else ''
 
 
 def _parse(cell: str, mark: str, unit: str) -> float:
-    found = _CELL.fullmatch(cell)
+    found = _match(cell)
     if not (found and _DIGITS[mark].fullmatch(found['digits']) and found['before'] + found['after'] == unit):
         return math.nan
-    sign = {'': 1, '+': 1, '-': -1, '−': -1, '()': -1}.get(found['sign'] + found['inner'] + found['end'], math.nan)
+    sign = {'': 1, '+': 1, '-': -1, '()': -1}.get(found['sign'] + found['inner'] + found['end'], math.nan)
     return sign * float(re.sub(rf'[^\d{mark}]', '', found['digits']).replace(mark, '.') + (found['power'] or ''))
 
 

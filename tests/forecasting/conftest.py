@@ -1,0 +1,1 @@
+from tests.isolation import isolated_run  # noqa: F401
