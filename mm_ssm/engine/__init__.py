@@ -3,11 +3,12 @@
 from .atomic import write_atomically
 from .checkpoints import read_checkpoint
 from .config import load_config
+from .devices import usable_device
 from .errors import CheckpointError, ConfigError, RunError
 from .folders import find_checkpoint
 from .graphed import GraphedModel
 from .launch import run_test, run_train
-from .loading import LoadedModel, load_model, usable_device
+from .loading import LoadedModel, load_model
 from .muon import MuonAdamW
 from .optim import LayerDecayConstructor, MergedGroupsConstructor
 from .options import TestOptions, TrainOptions

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from mmengine.config import Config
 from mmengine.dataset import Compose
-from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, DefaultScope, init_default_scope
 from mmengine.runner.checkpoint import _load_checkpoint_to_model
@@ -22,7 +21,7 @@ from .checkpoints import read_checkpoint
 from .checks import summarise_misfit
 from .config import load_config
 from .description import describe, warn_of_changed_archs
-from .errors import CheckpointError, ConfigError, RunError
+from .errors import CheckpointError, ConfigError
 from .folders import find_checkpoint
 from .hosts import HOSTS, choose_host
 from .migrations import with_saved_archs
@@ -80,15 +79,6 @@ def load_model(
     model.dataset_meta = dataset_meta if isinstance(dataset_meta, dict) else {}  # for the hosts' inference functions
     model = revert_sync_batchnorm(model).to(device).eval()
     return LoadedModel(model, description, model.dataset_meta, checkpoint['meta'], path)
-
-
-def usable_device(device: str | None) -> str:
-    """`device`, or by default a GPU if torch sees one."""
-    try:
-        torch.empty(1, device=(device := device or get_device()))
-    except (AssertionError, RuntimeError) as error:
-        raise RunError(f'--device {device}: {str(error).splitlines()[0]}') from error
-    return device
 
 
 def read_description(path: str, meta: Mapping[str, Any]) -> dict[str, Any]:
