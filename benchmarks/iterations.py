@@ -24,7 +24,7 @@ from .recording import write_rows
 WARM_UP = 2
 # Config, data folder, timed iterations, options. The two large ones take smaller images, to fit a CPU.
 TASKS = {
-    'GeoSemba tiny, BUSI, 8 x 96 px': ('geosemba/geosemba-tiny_cpu_busi-96x96.py', 'busi', 30, {}),
+    'GeoSemba tiny, BUSI, 16 x 128 px': ('geosemba/geosemba-tiny_busi.py', 'busi', 30, {}),
     'HAMSA micro, CIFAR-10, 64 x 32 px': ('hamsa/hamsa-micro_cpu_cifar10.py', 'cifar10', 40, {}),
     'UperNet HAMSA-S, ADE20K, 2 x 256 px': (
         'hamsa/hamsa-s_upernet_8xb2-160k_ade20k-512x512.py',

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ..engine import CheckpointError
+from ..engine.migrations import ADVICE, earlier_name, refuse_training, take_layers
 from ..layers import GEOSEMBA_ARCHS, GeoSembaArch
 from ..layers.arch import has_earlier_layout
 from ..layers.convs import ConvLayer
@@ -61,6 +62,7 @@ class GeoSemba(BaseBackbone):
             stem, stages, downsamples, arch.widths, in_channels, out_indices, frozen_stages, norm_eval, init_cfg
         )
         self.arch, self.out_stem = arch, out_stem
+        self._switches: dict[str, Any] = dict(ssr=ssr, car=car, scan_backend=scan_backend)
         self.out_channels += [arch.stem_width] * out_stem
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -72,14 +74,15 @@ class GeoSemba(BaseBackbone):
 
     def check_layout(self, names: Collection[str]) -> None:
         if self.arch.stem == 'narrow' and has_earlier_layout(names):
-            raise CheckpointError(
-                'These weights are of the GeoSemba tiny or small of mm_ssm 0.2. Give the backbone and its head arch='
-                "'tiny-0.2' or 'small-0.2'; tools/train.py, tools/test.py and mm-ssm do that by themselves."
-            )
+            raise CheckpointError(ADVICE)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
-        # The hosts' loaders would only warn, and leave the model random.
-        self.check_layout([name for name in state_dict if name.startswith(prefix)])
+        names = [name for name in state_dict if name.startswith(prefix)]
+        if has_earlier_layout(names) and not self.out_stem and (name := earlier_name(self.arch)):
+            take_layers(self, earlier := GeoSemba(name, self.in_channels, **self._switches))
+            self.arch, self.depths = earlier.arch, earlier.depths
+            refuse_training(self)
+        self.check_layout(names)  # the hosts' loaders would only warn, and leave the model random
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 

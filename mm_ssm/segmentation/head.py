@@ -9,6 +9,7 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.structures import SegDataSample
 from torch import Tensor
 
+from mm_ssm.engine.migrations import earlier_name, refuse_training, take_layers
 from mm_ssm.layers import GeoSembaDecoder
 
 STRIDE = 4
@@ -57,6 +58,7 @@ class GeoSembaHead(BaseDecodeHead):
             init_cfg=init_cfg,
         )
         self.decoder = decoder
+        self._switches: dict[str, Any] = dict(ssr=ssr, car=car, scan_backend=scan_backend)
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         """Logits of the image's size, rounded up to a multiple of 4, or of 2 with `detail`."""
@@ -71,6 +73,13 @@ class GeoSembaHead(BaseDecodeHead):
         sliding = isinstance(meta['img_shape'], torch.Size)  # how mmseg marks a window
         size = meta['img_shape'] if sliding else meta.get('pad_shape', meta['img_shape'])
         return super().predict_by_feat(_crop(seg_logits, size), batch_img_metas)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
+        earlier = f'{prefix}decoder.expand.norm.bias' in state_dict and not self.decoder.detail
+        if earlier and (name := earlier_name(self.decoder.arch)):
+            take_layers(self, GeoSembaHead(name, self.num_classes, **self._switches))
+            refuse_training(self.decoder)  # mmseg calls a head's `forward` past its hooks
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 def _crop(logits: Tensor, size: Sequence[int]) -> Tensor:

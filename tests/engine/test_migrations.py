@@ -69,6 +69,10 @@ def test_every_way_of_loading_gets_the_earlier_network_or_names_it(tmp_path, mon
         assert load_model(saved).model.state_dict().keys() == names
 
     backbone = MODELS.build(dict(type='GeoSemba', arch='tiny', init_cfg=dict(type='Pretrained', checkpoint=old)))
-    for load in backbone.init_weights, lambda: init_model(CONFIG, old, 'cpu'):
+    hosted, images = init_model(CONFIG, old, 'cpu'), torch.randn(1, 3, 40, 36)
+    maps = hosted.backbone(images)
+    assert torch.equal(hosted.decode_head(maps), load_model(old).model(images, mode='tensor'))
+    hosted.train()
+    for train in backbone.init_weights, lambda: hosted.backbone(images), lambda: hosted.decode_head.forward(maps):
         with pytest.raises(CheckpointError, match='tiny-0.2'):
-            load()
+            train()
