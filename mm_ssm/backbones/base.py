@@ -104,7 +104,7 @@ class BaseBackbone(BaseModule):
         count = self.frozen_stages + 1
         return [self.stem, *self.stages[:count], *self.downsamples[:count], *self.norms[:count]] if count else []
 
-    def check_layout(self, names: Collection[str]) -> None:
+    def check_layout(self, names: Collection[str], source: str) -> None:
         """Refuse weights with these names, if an earlier release saved them for another network of the same name."""
 
     def init_weights(self) -> None:

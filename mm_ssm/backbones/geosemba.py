@@ -72,9 +72,9 @@ class GeoSemba(BaseBackbone):
         half = first(self._channels_last(images))
         return *self.encode(second(half)), to_nchw(half)
 
-    def check_layout(self, names: Collection[str]) -> None:
+    def check_layout(self, names: Collection[str], source: str) -> None:
         if self.arch.stem == 'narrow' and has_earlier_layout(names):
-            raise CheckpointError(ADVICE)
+            raise CheckpointError(f'{source}: {ADVICE}')
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
         names = [name for name in state_dict if name.startswith(prefix)]
@@ -82,7 +82,7 @@ class GeoSemba(BaseBackbone):
             take_layers(self, earlier := GeoSemba(name, self.in_channels, **self._switches))
             self.arch, self.depths = earlier.arch, earlier.depths
             refuse_training(self)
-        self.check_layout(names)  # the hosts' loaders would only warn, and leave the model random
+        self.check_layout(names, 'state_dict')  # the hosts' loaders would only warn, and leave the model random
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 

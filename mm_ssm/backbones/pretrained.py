@@ -18,7 +18,7 @@ def load_pretrained(backbone: Any, checkpoint: str, prefix: str | None = None, m
         prefix = 'backbone' if any(key.startswith('backbone.') for key in weights) else ''
     prefix = prefix.rstrip('.') + '.' if prefix else ''
     found = {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)}
-    backbone.check_layout(found)
+    backbone.check_layout(found, checkpoint)
     name, expected = type(backbone).__name__, backbone.state_dict()
     if not found.keys() & expected.keys():
         tops = ', '.join(sorted({key.partition('.')[0] for key in weights})[:6])

@@ -22,10 +22,10 @@ ADVICE = (
 
 
 def with_saved_archs(model: Any, source: Any = None) -> Any:
-    """A model's settings, for the weights in `source`, or else for those that its backbone's `init_cfg` names."""
+    """A model's settings, for the weights in `source`, or else for those that an `init_cfg` in them names."""
     if not (nodes := list(_renamed(model))):
         return model
-    inits = [node.get('init_cfg') or [] for node in nodes]
+    inits = [node.get('init_cfg') or [] for node in (model, *nodes)]
     pretrained = (one.get('checkpoint') for init in inits for one in (init if isinstance(init, list) else [init]))
     with contextlib.suppress(CheckpointError):  # loading it will say what is wrong
         source = source or next(filter(None, pretrained), None)
@@ -63,5 +63,7 @@ def _renamed(node: Any) -> Iterator[Any]:
         kind, arch = node.get('type'), node.get('arch')
         if str(getattr(kind, '__name__', kind)).rpartition('.')[2] in TYPES and arch in tuple(EARLIER_ARCHS):
             yield node
-        for value in node.values():
-            yield from _renamed(value)
+        yield from _renamed(list(node.values()))
+    elif isinstance(node, list | tuple):
+        for item in node:
+            yield from _renamed(item)

@@ -5,7 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..ops import affinity_aggregate
+from ..ops.backends import is_recording
 from ..ops.depthwise import depthwise
+from .fusion import is_plain
 from .maps import apply_nchw, average_pool
 
 
@@ -62,9 +64,13 @@ class CAR(nn.Module):
         local = self.channel_attention(apply_nchw(self.local, macro))
         query = self.query(local)
         key = self.key(average_pool(local, self.key_size))
-        assert self.value.bias is not None
-        value = depthwise(average_pool(local, self.support), self.value.weight, self.value.bias)
+        value = self._values(average_pool(local, self.support))
         return macro, local, self._heads(query), self._heads(key), self._heads(value)
+
+    def _values(self, pooled: Tensor) -> Tensor:
+        if is_recording(pooled) or not is_plain(self.value, nn.Conv2d) or self.value.bias is None:
+            return apply_nchw(self.value, pooled)
+        return depthwise(pooled, self.value.weight, self.value.bias)
 
     def _heads(self, x: Tensor) -> Tensor:
         return x.flatten(1, 2).unflatten(2, (self.groups, -1))  # (batch, cells, G, d)

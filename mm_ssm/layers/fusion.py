@@ -7,17 +7,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules import module as modules
 
+from ..ops.modes import is_hooked
 from .drop_path import DropPath
 
 
 def is_plain(layer: nn.Module | None, kind: type[nn.Module]) -> bool:
     """Whether calling `layer` runs `kind.forward` and nothing else."""
-    if layer is None or type(layer) is not kind or 'forward' in layer.__dict__:
-        return False
-    hooks = layer._forward_hooks, layer._forward_pre_hooks, modules._global_forward_hooks
-    return not (any(hooks) or modules._global_forward_pre_hooks)
+    return layer is not None and type(layer) is kind and 'forward' not in layer.__dict__ and not is_hooked(layer)
 
 
 def is_idle(layer: nn.Module) -> bool:

@@ -31,7 +31,8 @@ OPTIMISERS = {
 FINE_TUNING = 0.5  # of the learning rate, for a model that starts from trained weights
 # base takes 9.6 GB for 8 x 512 x 512 in bfloat16. That is doubled for float32, and scaled by the others' widths.
 TRAINING_BYTES_A_PIXEL = {'tiny': 2300, 'small': 4600, 'base': 9200}
-BATCH, LEAST_BATCH = 16, 2
+# Muon's step costs the same for any batch. AdamW's models are slow, and need all the steps that they can get.
+BATCHES, LEAST_BATCH = {'MuonAdamW': 16, 'AdamW': 8}, 2
 STEP, LEAST_SIDE, MOST_SIDE = 16, 32, 2048
 MOST_ASPECT = 4
 # The first stage has a cell for 4 x 4 pixels, so small images gain from being enlarged to this.
@@ -118,7 +119,8 @@ def make_plan(
     aspect = 1 if crop_scale else math.sqrt(min(max(width / height, 1 / MOST_ASPECT), MOST_ASPECT))
     size = (_rounded(side * aspect), _rounded(side / aspect))
 
-    batch = BATCH
+    optimiser, learning_rate = OPTIMISERS[arch]
+    batch = BATCHES[optimiser]
     if device.gpu_bytes:
         fitting = int(0.8 * device.gpu_bytes / (TRAINING_BYTES_A_PIXEL[arch.partition('-')[0]] * size[0] * size[1]))
         batch = max(min(batch, fitting), LEAST_BATCH)
@@ -139,8 +141,8 @@ def make_plan(
         detail=GEOSEMBA_ARCHS[arch].stem == 'narrow'
         and bool(crop_scale or data.thickness * side / native < COARSE_THICKNESS),
         batch=batch,
-        optimiser=OPTIMISERS[arch][0],
-        learning_rate=OPTIMISERS[arch][1] * (FINE_TUNING if pretrained else 1),
+        optimiser=optimiser,
+        learning_rate=learning_rate * (FINE_TUNING if pretrained else 1),
         minutes=minutes,
         steps=steps,
         epochs=max(min(round(4 * minutes), 20), round(minutes / 5), 2),

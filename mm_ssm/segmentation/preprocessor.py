@@ -20,7 +20,7 @@ class MedicalDataPreProcessor(SegDataPreProcessor):
     """
 
     deep_input = False
-    _has_trained = _has_own_batch = False
+    _has_trained = _keeps_batch = False
 
     def forward(self, data: dict, training: bool = False) -> dict[str, Any]:
         samples = data.get('data_samples') or ()
@@ -32,12 +32,20 @@ class MedicalDataPreProcessor(SegDataPreProcessor):
                 "This model was trained on 16-bit, float or volume data, which mmseg's loader cuts to 8 bits. "
                 'Use mm_ssm.segmentation.predict or `mm-ssm predict`, which read files as the training did.'
             )
-        self._has_own_batch = training and self.device.type == 'cpu' and all(x.is_cpu for x in data['inputs'])
-        return super().forward(data, training)
+        self._keeps_batch = training and self._needs_no_copy(data['inputs'])
+        try:
+            return super().forward(data, training)
+        finally:
+            self._keeps_batch = False
+
+    def _needs_no_copy(self, inputs: Any) -> bool:
+        """The stock class pads and augments the samples in place, which must not reach the caller's."""
+        unpadded = self.size_divisor == 1 and len({x.shape for x in inputs}) == 1 and self.batch_augments is None
+        return unpadded and self.device.type == 'cpu' and all(x.is_cpu for x in inputs)
 
     def cast_data(self, data: Any) -> Any:
         """Copying each sample to where it is already would take 5% of a training step of tiny."""
-        return data if self._has_own_batch else super().cast_data(data)
+        return data if self._keeps_batch else super().cast_data(data)
 
     def _save_to_state_dict(self, destination: dict, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)

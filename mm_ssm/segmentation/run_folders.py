@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,8 @@ def plan_runs(
         wanted = {folder / f'fold_{index}': (index, folds) for index in range(folds)}
     else:
         wanted = {folder: (fold, folds)}
-    texts, splits = {}, {run: data.sides(seed=seed, fold=part) for run, part in wanted.items()}
-    splits = {run: start.hold_out_unseen(data, sides) if start else sides for run, sides in splits.items()}
+    divide = partial(start.sides, data) if start else data.sides
+    texts, splits = {}, {run: divide(seed=seed, fold=part) for run, part in wanted.items()}
     for run, sides in splits.items():
         _check_enough(data, sides, folds)
         train = [case for case, side in zip(data.cases, sides, strict=True) if side == 'train']

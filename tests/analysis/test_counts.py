@@ -61,8 +61,8 @@ def test_affinity_of_30_tokens_in_2_groups_with_9_keys_and_16_values():
 
 @pytest.mark.parametrize('backend', ['auto', 'reference', 'mamba_ssm'])
 def test_the_scan_counts_the_same_on_every_back_end(backend):
-    cost = count_model(GeoSemba('tiny', scan_backend=backend), (1, 3, 32, 32))
-    assert cost.kinds['scan'] == 4 * 8 * (64 * 24 + 16 * 48 + 4 * 96 + 1 * 192)
+    for arch, numbers in ('tiny-0.2', 64 * 24 + 16 * 48 + 4 * 96 + 1 * 192), ('tiny', 4 * 96 + 1 * 192):
+        assert count_model(GeoSemba(arch, scan_backend=backend), (1, 3, 32, 32)).kinds['scan'] == 4 * 8 * numbers
 
 
 def test_a_whole_hamsa():

@@ -11,6 +11,7 @@ from mmseg.apis import init_model
 import mm_ssm
 from mm_ssm.cli import main
 from mm_ssm.engine import CheckpointError, load_model, read_checkpoint
+from mm_ssm.engine.migrations import with_saved_archs
 from mm_ssm.layers import GeoSembaDecoder
 from mm_ssm.medical.phantoms import write_phantoms
 from tests.isolation import forget_runs
@@ -44,6 +45,17 @@ def test_the_earlier_networks_are_those_that_0_2_0_built(arch, layout, values):
     assert fingerprint(network(arch)) == (layout, pytest.approx(values, abs=1e-3))
 
 
+def test_every_part_is_renamed_wherever_it_lies_and_the_given_settings_stay(tmp_path):
+    def settings(arch):
+        head = dict(type='GeoSembaHead', arch=arch)
+        return dict(module=dict(backbone=dict(type='mmseg.GeoSemba', arch=arch), auxiliary_head=[head]))
+
+    for saved in 'tiny', 'tiny-0.2':
+        torch.save(MODELS.build(dict(type='GeoSemba', arch=saved)).state_dict(), tmp_path / 'weights.pth')
+        assert with_saved_archs(given := settings('tiny'), tmp_path / 'weights.pth') == settings(saved)
+        assert given == settings('tiny')
+
+
 def command(verb, *arguments, options=()):
     forget_runs()
     settings = ['data_root=data', 'train_cfg.max_epochs=1', 'default_hooks.checkpoint.interval=1', *options]
@@ -58,11 +70,13 @@ def test_every_way_of_loading_gets_the_earlier_network_or_names_it(tmp_path, mon
     old, names = 'old/epoch_1.pth', read_checkpoint('old/epoch_1.pth')['state_dict'].keys()
 
     assert command('test', old, '--work-dir', 'test') == 0
+    assert command('test', old, '--work-dir', 'test', '--tta') == 0
     assert load_model(old, config=CONFIG).model.state_dict().keys() == names
     pretrained = [f'model.backbone.init_cfg.{setting}' for setting in ('type=Pretrained', f'checkpoint={old}')]
     for saved, flags, options in (
         ('tuned/epoch_1.pth', [], [f'load_from={old}']),
         ('pretrained/epoch_1.pth', [], pretrained),
+        ('whole/epoch_1.pth', [], [setting.replace('.backbone', '') for setting in pretrained]),
         ('old/epoch_2.pth', ['--resume'], ['train_cfg.max_epochs=2']),
     ):
         assert command('train', '--work-dir', str(Path(saved).parent), *flags, options=options) == 0

@@ -19,6 +19,10 @@ from mm_ssm.medical import Reading, read_scan
 
 SMALL = dict(width=8, groups=2, states=4, support=4, key_size=3, head_width=4, mlp_ratio=1, prototypes=3)
 GEOSEMBA = dict(type='GeoSemba', arch=dict(SMALL, depths=(1, 0, 0, 1), decoder_depths=(0, 1, 0, 0)))
+# The layout of tiny and small.
+CONVS = dict(GEOSEMBA, arch=dict(SMALL, depths=(0, 0, 1, 0), decoder_depths=(0,) * 4, stem='narrow', resample='conv'))
+CONVS['arch'] |= dict(convs=(1, 0, 1, 0), decoder_convs=(1, 1, 0, 0), skip='u', project=True)
+DETAIL = dict(CONVS, out_stem=True), dict(type='GeoSembaHead', arch=CONVS['arch'], num_classes=3, detail=True)
 PYRAMID = dict(stem_width=4, widths=(8, 8, 16, 16), depths=(1, 1, 1, 1), heads=(1, 1, 2, 2), ffn_ratios=(1,) * 4)
 HAMSA = dict(type='HAMSA', arch=PYRAMID, img_size=64)
 PLAIN = dict(type='PlainHAMSA', arch=dict(width=16, layers=2, heads=2, patch_size=8), img_size=32)
@@ -59,6 +63,12 @@ POOL = dict(type='GlobalAveragePooling')
 CASES = {
     'geosemba': (segmentor([RESIZE]), None),
     'geosemba windows': (segmentor([dict(type='Resize', scale_factor=0.37, interpolation='area')], **WINDOWS), None),
+    'geosemba with convolutions': (segmentor([RESIZE], CONVS), None),
+    'geosemba detail': (segmentor([RESIZE], *DETAIL), None),
+    'geosemba detail windows': (
+        segmentor([dict(type='Resize', scale_factor=0.37, interpolation='area')], *DETAIL, **WINDOWS),
+        None,
+    ),
     'hybrid upernet': (
         segmentor(
             [dict(type='Resize', scale=(200, 75), keep_ratio=True)],

@@ -131,3 +131,18 @@ def test_a_block_compiled_for_any_size_does_not_compile_again():
         x = torch.randn(2, *size, 8)
         torch.testing.assert_close(compiled(x), block(x))
     assert len(graphs) == 1
+
+
+@pytest.mark.parametrize('kind', ['forward', 'forward_pre', 'full_backward', 'full_backward_pre'])
+@pytest.mark.parametrize('for_all', [False, True])
+@pytest.mark.filterwarnings('ignore:Full backward hook')
+def test_a_hook_on_any_layer_runs(kind, for_all):
+    block, x = CPMBlock(8, dataclasses.replace(ARCH, project=True)), torch.randn(2, 6, 6, 8, requires_grad=True)
+    for name, layer in block.named_modules():
+        if not isinstance(layer, torch.nn.Linear | torch.nn.Conv2d | torch.nn.LayerNorm):
+            continue
+        owner, verb = (torch.nn.modules.module, 'register_module') if for_all else (layer, 'register')
+        called = []
+        with getattr(owner, f'{verb}_{kind}_hook')(lambda module, *_, called=called: called.append(module)):
+            block(x).sum().backward()
+        assert layer in called, name

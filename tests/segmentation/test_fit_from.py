@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -27,6 +28,22 @@ def test_a_fit_starts_from_the_backbone_and_the_decoder(data, source):  # noqa: 
     assert command('fit', data, '--out', 'run', '--from', source, *QUICK) == 0
     for name in 'backbone.stages.2.1.mlp.1.weight', 'decode_head.decoder.stages.1.0.conv.weight':
         assert likeness('run', source, name) > 0.99
+
+
+@pytest.mark.parametrize('detail', [False, True])
+def test_a_model_of_other_classes_or_another_detail_path_gives_all_that_fits(data, detail):  # noqa: F811
+    assert command('fit', data, '--out', 'first', '--plan-only', *QUICK) == 0
+    config = Path('first/config.py')
+    config.write_text(re.sub(r'(?m)^detail = \w+', f'detail = {detail}', config.read_text()))
+    assert command('fit', data, '--out', 'first', '--resume') == 0
+    for path in (data / 'masks').iterdir():
+        mask = (np.asarray(Image.open(path)) > 0).astype(np.uint8)
+        mask[:6] = 2
+        Image.fromarray(mask).save(path)
+    assert command('fit', data, '--out', 'run', '--from', 'first', '--seed', 1, *QUICK) == 0
+    assert len(read_checkpoint(find_checkpoint('run'))['state_dict']['decode_head.conv_seg.bias']) == 3
+    for name in 'backbone.stages.2.1.mlp.1.weight', 'decode_head.decoder.stages.1.0.conv.weight':
+        assert likeness('run', 'first', name) > 0.99
 
 
 def test_other_channels_take_the_backbone_alone(data):  # noqa: F811

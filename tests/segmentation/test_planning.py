@@ -7,6 +7,7 @@ import pytest
 import torch
 from mmengine.config import Config
 
+from mm_ssm.layers import GEOSEMBA_ARCHS
 from mm_ssm.medical import Fingerprint, fingerprint, open_collection
 from mm_ssm.segmentation import DiceBCELoss
 from mm_ssm.segmentation.planning import Device, make_plan
@@ -98,3 +99,8 @@ def test_small_structures_get_the_detail_path_and_in_a_small_image_crops():
     ]
     assert [(plan.detail, plan.crop_scale) for plan in plans] == [(False, None), (True, None), (True, 1), (True, None)]
     assert not make_plan(like(**nuclei), CPU, 2, arch='base').detail
+
+
+def test_the_models_of_adamw_keep_a_batch_of_8():
+    batches = {arch: make_plan(LESIONS, CPU, 2, arch=arch).batch for arch in GEOSEMBA_ARCHS}
+    assert batches == {'tiny': 16, 'small': 16, 'base': 8, 'tiny-0.2': 8, 'small-0.2': 8}

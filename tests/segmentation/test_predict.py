@@ -35,7 +35,7 @@ def fitted(root, edits=(), steps=16):
     """A run that has learnt enough for its masks to hold both classes."""
     forget_runs()
     config = fit(root / 'data', 60, root / 'run', size=32, steps=steps, plan_only=True)[0].run / 'config.py'
-    quicker = [('max_epochs=20', 'max_epochs=1'), ('batch_size=8', 'batch_size=4'), ('lr=0.004', 'lr=0.01')]
+    quicker = [('max_epochs=20', 'max_epochs=1'), ('batch_size=16', 'batch_size=4')]
     for old, new in [*quicker, *edits]:
         assert old in config.read_text()
         config.write_text(config.read_text().replace(old, new))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn.modules import module as modules
 
 from ..backends import find_cpu_kernels
+from ..modes import is_hooked
 from .tracing import Unsupported, trace
 
 LEAST_TOKENS = 32  # one vector of the kernels
@@ -29,8 +29,4 @@ def tokenwise(function: Callable[..., Any], layers: Iterable[nn.Module], *maps: 
 
 
 def _hooked(layers: Iterable[nn.Module]) -> bool:
-    return bool(modules._global_forward_hooks or modules._global_forward_pre_hooks) or any(
-        part._forward_hooks or part._forward_pre_hooks or part._backward_hooks or part._backward_pre_hooks
-        for layer in layers
-        for part in layer.modules()
-    )
+    return any(is_hooked(part) for layer in layers for part in layer.modules())
