@@ -24,7 +24,6 @@ setup(
     # torch and mmcv are built for each other and for a CUDA version, and the onedl-* forks share the hosts' import
     # names. Requiring any of them could overwrite a working environment, so the hosts are extras and those two absent.
     install_requires=[
-        'charset-normalizer>=3',
         'jinja2',
         'matplotlib',
         'numba>=0.59',

@@ -13,10 +13,12 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from .base import check_counts
-from .errors import TableError
+from .errors import TableError, quoted
+from .steps import spell
 from .table import read_table
 
 SPLITS = ('train', 'val', 'test')
+FARTHEST = 1e12  # in standard deviations; the model sums squares in float32
 
 
 @DATASETS.register_module()
@@ -61,10 +63,15 @@ class ForecastDataset(Dataset):
                     f'in --cfg-options lookback={lookback} horizon={horizon}, or give a longer file.'
                 )
         start, end = list(accumulate(sizes, initial=0))[SPLITS.index(split) :][:2]
-        training = table.values[: sizes[0]]
-        # The deviation of a constant is its rounding error, which is not always 0.
-        deviation = np.where(np.ptp(training, axis=0) > 0, training.std(0), 1)
-        scaled = (table.values[max(0, start - lookback) : end] - training.mean(0)) / deviation
+        mean, deviation = _fit_scaling(table.values[: sizes[0]])
+        changes = table.values[: sum(sizes)] - mean
+        if (far := np.abs(changes) / FARTHEST > deviation).any():
+            row, column = np.unravel_index(far.argmax(), far.shape)
+            raise TableError(
+                f'{path}: column {quoted(table.names[column])} at {spell(table.times[[row]])[0]}: '
+                f'{table.values[row, column]:g} is too far from its training rows. Does it stand for a missing value?'
+            )
+        scaled = changes[max(0, start - lookback) : end] / deviation
         self.series = torch.from_numpy(np.ascontiguousarray(scaled.T, np.float32))
         self.lookback, self.horizon = lookback, horizon
         self.metainfo = dict(task='forecasting', step=str(table.step))
@@ -76,6 +83,15 @@ class ForecastDataset(Dataset):
         start = range(len(self))[index]
         now = start + self.lookback
         return dict(inputs=self.series[:, start:now], data_samples=self.series[:, now : now + self.horizon])
+
+
+def _fit_scaling(training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation. One that is constant but for rounding errors is only shifted."""
+    _, exponent = np.frexp(np.abs(training).max(0))
+    unit = np.ldexp(training, -exponent)  # exact, and below 1, so that no square overflows or vanishes
+    mean, deviation = np.ldexp([unit.mean(0), unit.std(0)], exponent)
+    varies = np.ptp(unit, axis=0) > 4 * np.finfo(float).eps
+    return np.where(varies, mean, training[0]), np.where(varies, deviation, 1)
 
 
 def _count_rows(rows: int, sizes: Sequence[float]) -> list[int]:

@@ -22,7 +22,13 @@ class Layout:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = lines
-        samples = {delimiter: list(islice(self._split(delimiter), SAMPLED_ROWS)) for delimiter in DELIMITERS}
+        samples: dict[str, list[Row]] = {delimiter: [] for delimiter in DELIMITERS}
+        failure = None
+        for delimiter, sample in samples.items():
+            try:
+                sample.extend(islice(self._split(delimiter), SAMPLED_ROWS))
+            except TableError as error:  # under a wrong delimiter, a wide row is one overlong cell
+                failure = error
         votes = Counter(
             (delimiter, column)
             for delimiter, sample in samples.items()
@@ -30,11 +36,14 @@ class Layout:
             for column, cell in enumerate(cells[:SAMPLED_COLUMNS])
             if len(cells) > 1 and delimiter not in cell.replace(',', '') and _is_time_cell(cell, column)
         )
-        if len(samples[',']) < 2:
+        if failure and not votes:
+            raise failure
+        if max(map(len, samples.values())) < 2:
             raise TableError('has too few rows: it is empty, or has one line only.')
         if not votes:
             raise TableError(
-                'has no column of times, such as 2024-01-31 13:00, beside columns of values. '
+                f'has no column of times, such as 2024-01-31 13:00, among its first {SAMPLED_COLUMNS} columns and '
+                f'{SAMPLED_ROWS} rows, beside columns of values. '
                 'Save dates as dates, not as day numbers, with commas, semicolons, tabs or bars between the columns.'
             )
         (self.delimiter, self._time), _ = votes.most_common(1)[0]
@@ -46,12 +55,9 @@ class Layout:
         self._first = self._find_first(sample, usual)
         self._header = self._find_header([cells for row, cells in sample if row < self._first], usual)
         self._width = len(self._header) or max(filled) + 1
-        # An unnamed column before the times is the index that pandas and R write.
-        kept = [
-            column
-            for column in range(self._width)
-            if not self._is_stamp(column) and (column > self._time or self._cell(self._header, column))
-        ]
+        # An unnamed first column of whole numbers is the index that pandas and R write.
+        indexed = not self._cell(self._header, 0) and 2 * sum(cells[0].isdigit() for cells in timed) > len(timed)
+        kept = [column for column in range(indexed, self._width) if not self._is_stamp(column)]
         self.columns = self._numeric(kept)
         if not self.columns:
             raise TableError('has no column of numbers beside its times.')
@@ -79,14 +85,21 @@ class Layout:
 
     def _records(self) -> Iterator[Row]:
         for row, cells in self._split(self.delimiter):
+            if row < self._first:
+                continue
+            swallowed = (line.split(self.delimiter) for line in cells[-1].splitlines()[1:])
+            if any(is_time(self._cell(parts, self._time)) for parts in swallowed):
+                raise TableError(f'row {row}: a quotation mark is left open in {quoted(cells[-1])}.')
             stamp = self._cell(cells, self._time)
-            if row < self._first or not (stamp[:1].isdigit() or is_time(stamp) or self._holds_values(cells)):
+            if stamp and stamp == self._cell(self._header, self._time):
+                if list(filter(None, cells)) != list(filter(None, self._header)):
+                    raise TableError(f'row {row}: is a header with other columns than the first, or in another order.')
+                continue
+            if not (stamp[:1].isdigit() or is_time(stamp) or self._holds_values(cells)):
                 continue
             if any(cells[self._width :]):
                 advice = ' With decimal commas, columns need semicolons.' * (self.delimiter == ',')
                 raise TableError(f'row {row}: has more cells than the table has columns, {self._width}.{advice}')
-            if '\n' in cells[-1] and is_time(cells[-1].splitlines()[1].split(self.delimiter)[0]):
-                raise TableError(f'row {row}: a quotation mark is left open in {quoted(cells[-1])}.')
             yield row, cells + [''] * (self._width - len(cells))
 
     def _holds_values(self, cells: list[str]) -> bool:

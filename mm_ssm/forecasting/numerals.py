@@ -19,6 +19,7 @@ _DIGITS = {
     for mark, other in ('.,', ',.')
 }
 _PLAIN_SIGNS = str.maketrans('−－＋．，', '--+.,')
+LARGEST = 1e300  # beyond it, differences and a plot's axes overflow
 MARKS = {'.': 'point', ',': 'comma'}
 
 
@@ -57,8 +58,8 @@ def read_numbers(rows: Iterable[tuple[int, Sequence[str]]], names: Sequence[str]
                 numbers = np.array(cells, float)
         if numbers is None:
             numbers = np.array([_parse(cell, mark, unit) for cell, unit in zip(cells, units, strict=True)])
-        if not (finite := np.isfinite(numbers)).all():
-            at = int(finite.argmin())
+        if not (usable := np.abs(numbers) <= LARGEST).all():
+            at = int(usable.argmin())
             raise TableError(f'row {row}, column {quoted(names[at])}: {_explain(cells[at], mark, units[at])}.')
         values.append(numbers)
     return np.stack(values)
@@ -87,4 +88,4 @@ def _explain(cell: str, mark: str, unit: str) -> str:
         return f'{quoted(cell)} has another unit than the first row, {quoted(unit) if unit else "which has none"}'
     if is_number(cell) and any(other in cell for other in MARKS if other != mark):
         return f'{quoted(cell)} is not a number with a decimal {MARKS[mark]}, as the others are read'
-    return f'{quoted(cell)} is not a finite number'
+    return f'{quoted(cell)} is not a finite number of at most {LARGEST:g} in size'

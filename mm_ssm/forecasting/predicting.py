@@ -59,6 +59,7 @@ def predict(
     if not np.isfinite(values).all():
         raise CheckpointError(f'{loaded.path}: its forecast for {table} is not finite.')
     for column in np.flatnonzero(spread):  # float32 gives 7 digits of the spread
-        values[:, column] = values[:, column].round(6 - int(np.floor(np.log10(spread[column]))))
+        digits = 6 - int(np.floor(np.log10(spread[column])))
+        values[:, column] = [round(value, digits) for value in values[:, column].tolist()]  # numpy's overflows
     times = past.step.after(past.times[-1], np.arange(1, forecaster.horizon + 1))
     return Forecast(past, dataclasses.replace(past, times=times, values=values))

@@ -1,10 +1,12 @@
 """A CSV file of series, as people save it. docs/forecasting.md lists what it may look like."""
 
+import codecs
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from .errors import TableError
 from .layout import Layout
@@ -12,8 +14,9 @@ from .numerals import MARKS, find_decimal_mark, read_numbers
 from .steps import Step
 from .times import ORDERS, read_times
 
-MAX_BYTES = 2**30
-ENCODINGS = ['utf_8', 'utf_16', 'cp1252', 'gb18030']
+MAX_BYTES, MAX_LINES = 2**30, 5_000_000
+# In Windows-1252, the bytes above ASCII come singly, or as a pair within a word.
+CHINESE = re.compile(rb'[\x80-\xff]{4}|(?<![A-Za-z])[\xa1-\xff]{2}(?![A-Za-z])')
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,20 @@ def _read_lines(path: Path) -> list[str]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise TableError(f'is larger than {MAX_BYTES >> 30} GiB, the most that is read. Keep its latest rows.')
-        text = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
+        text = _decode(path.read_bytes())
     except OSError as error:
         raise TableError(f'cannot be read ({error.strerror}).') from error
-    if text is None or '\0' in str(text):
-        raise TableError('is not text in a known encoding. Save it as CSV in UTF-8.')
+    if max(map(text.count, '\r\n')) > MAX_LINES:
+        raise TableError(f'has more than {MAX_LINES:,} lines, the most that are read. Keep its latest rows.')
     # Bytes split at CR and LF alone, as spreadsheets do, and take a quarter of a StringIO's memory.
-    return [f'{line.decode()}\n' for line in str(text).encode().splitlines()]
+    return [f'{line.decode()}\n' for line in text.encode().splitlines()]
+
+
+def _decode(data: bytes) -> str:
+    """A table has too few words for charset-normalizer: it takes 'été' in UTF-8 and '°C' in Windows-1252 for GBK."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ['utf_16'] if wide else ['utf_8', 'gb18030', 'cp1252']:
+        with suppress(UnicodeDecodeError):
+            if (encoding != 'gb18030' or CHINESE.search(data)) and '\0' not in (text := data.decode(encoding)):
+                return text.replace('\ufeff', '')  # joined files have a mark each
+    raise TableError('is not text in a known encoding. Save it as CSV in UTF-8.')

@@ -16,7 +16,7 @@ CLOCK = re.compile(
     r' ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?',
     re.IGNORECASE,
 )
-_STAMP = re.compile(rf'(?P<day>.+?)(?:(?:,? (?:at )?|T){CLOCK.pattern})?', re.IGNORECASE)
+_STAMP = re.compile(rf'(?P<day>.+?)(?:(?:,? (?:at )?|[T_]){CLOCK.pattern})?', re.IGNORECASE)
 _WEEKDAY = re.compile(r'^(mon|tue|wed|thu|fri|sat|sun)[a-z]*')
 _FIELD = re.compile(r'(\d+)(?:st|nd|rd|th)?|([^\W\d年月日]{1,3})[^\W\d年月日]*')
 _PLAIN = ('%Y %m %d', '%d %b %Y', '%b %d %Y', '%Y %b %d', '%b %d %y', '%Y %m', '%m %Y', '%b %Y', '%Y %b', '%b %y')
@@ -26,6 +26,7 @@ ORDERS = {
     'ymd': (*_PLAIN, '%y %m %d', '%y %b %d'),
 }
 _UNIX = re.compile(r'\d{9,10}|\d{12,13}')
+_COMPACT = re.compile(r'((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)T?([01]\d|2[0-4])([0-5]\d)?([0-5]\d)?(Z?)')
 _EPOCH = date(1970, 1, 1)
 _LONGEST = 80
 
@@ -52,7 +53,8 @@ def is_time(cell: str) -> bool:
 
 def read_times(cells: Sequence[str], rows: Sequence[int], date_order: str | None, regular: bool) -> Times:
     """Sort the times in `cells`. If `regular`, refuse duplicates and gaps."""
-    stamps = [_split(cell) or _Stamp('', 0, None) for cell in cells]
+    unix = 2 * sum(1 for cell in cells if _COMPACT.fullmatch(cell)) <= len(cells)  # 2024013113 could be either
+    stamps = [_split(cell, unix) or _Stamp('', 0, None) for cell in cells]
     days = {}
     for order in [date_order] if date_order else ORDERS:
         known = {day: _days(day, order) for day in {stamp.day for stamp in stamps}}
@@ -108,12 +110,14 @@ def _explain_fault(times: Times, cells: Sequence[str], rows: Sequence[int]) -> s
     return f'row {rows[here]}: {quoted(cells[here])} {cause}{more}.'
 
 
-def _split(cell: str) -> _Stamp | None:
-    if _UNIX.fullmatch(cell):
+def _split(cell: str, unix: bool = True) -> _Stamp | None:
+    if unix and _UNIX.fullmatch(cell):
         days, rest = divmod(int(cell) * (10**6 if len(cell) < 12 else 10**3), 86400 * 10**6)
         return _Stamp(f'{_EPOCH + timedelta(days):%Y %m %d}', rest, 0)
+    if compact := _COMPACT.fullmatch(cell):
+        cell = '{} {}:{}:{}{}'.format(*compact.groups('00'))
     found = _STAMP.fullmatch(' '.join(cell.split())) if len(cell) <= _LONGEST else None
-    if found is None or re.fullmatch(r'[+-].*|\d+[.,]\d+', found['day']):  # 2024.01 is a number
+    if found is None or re.fullmatch(r'[#+-].*|\d+[.,]\d+', found['day']):  # 2024.01 is a number
         return None
     hour, minute, second = (float((found[name] or '0').replace(',', '.')) for name in ('hour', 'minute', 'second'))
     if hour > (12 if found['half'] else 24) or minute >= 60 or second >= 60:

@@ -12,6 +12,7 @@ import pytest
 import torch
 from mmengine.config import Config
 from mmengine.registry import DATASETS, MODELS
+from mmengine.runner import Runner
 from PIL import Image
 
 import mm_ssm
@@ -100,6 +101,13 @@ def test_constants_stay_and_a_large_offset_costs_no_digits(run, tmp_path):
     assert (future[:, 3:] == [0.1, 0]).all()
 
 
+def test_a_forecast_is_the_same_in_any_unit(run, tmp_path):
+    units = [1, 1e-305, 1e-170, 1e170, 1e299]
+    forecast = predict(run, write(tmp_path / 'my.csv', lines(hours(96), VALUES[:96, 1:] * units, 'abcde')))
+    values = read_table(forecast.save(tmp_path, 'my')[0]).values
+    np.testing.assert_allclose(values / units, values[:, [0] * 5], atol=1e-4)
+
+
 def test_names_stay_text_and_the_time_zone_is_kept(run, tmp_path):
     names = ['=1+1', '@SUM(A1)', '-x', 'a;=b', r'$\frac{$ or $', '温度, °C']
     rows = lines(hours(96), series(96, 6), [f'"{name}"' for name in names], '{:%Y-%m-%d %H:%M}-03:30'.format)
@@ -160,6 +168,19 @@ def test_a_linked_setting_follows_a_change_in_any_one_place(tmp_path):
         assert cfg.horizon == cfg.model.horizon == cfg.test_dataloader.dataset.horizon == 24
     with pytest.raises(ConfigError, match='horizon to both 24 and 48'):
         load_config(ETTH1, {'horizon': 24, 'model.horizon': 48})
+
+
+def test_the_named_config_runs_on_mmengines_own_runner(tmp_path, table):
+    write(tmp_path / 'ETTh1.csv', lines(hours(1000), VALUES))
+    cfg = Config.fromfile(ETTH1)
+    for split in 'train', 'val', 'test':
+        cfg[f'{split}_dataloader'].dataset.update(data_root=str(tmp_path), split_sizes=(800, 100, 100))
+    cfg.work_dir, cfg.train_cfg.max_iters = str(tmp_path / 'run'), 2
+    runner = Runner.from_cfg(cfg)
+    runner.train()
+    assert set(runner.test()) == {'mse', 'mae'}
+    (best,) = (tmp_path / 'run').glob('best*.pth')
+    assert predict(best, table, config=ETTH1).future.values.shape == (96, 2)
 
 
 def test_etth1_has_the_fields_windows(data_root):

@@ -52,7 +52,7 @@ def test_a_table_too_short_for_any_split_is_refused_before_training(tmp_path):
         dataset(tmp_path, series(100), 'train')
 
 
-@pytest.mark.parametrize('constant', [0, 0.1, -3e9])
+@pytest.mark.parametrize('constant', [0, 0.1, -3e9, 6.02e23, 1e300, 1e-300])
 def test_a_constant_series_trains_without_nan(tmp_path, constant):
     values, model = series(200), forecaster().train()
     values[:, 0] = constant
@@ -61,6 +61,26 @@ def test_a_constant_series_trains_without_nan(tmp_path, constant):
     model(**batch, mode='loss')['loss'].backward()
     assert all(parameter.grad.isfinite().all() and parameter.grad.any() for parameter in model.head.parameters())
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+@pytest.mark.parametrize('unit', [1e-300, 1e-170, 1e-30, 1e30, 1e170, 1e290])
+def test_the_windows_are_the_same_in_any_unit(tmp_path, unit):
+    values = series(200)
+    torch.testing.assert_close(*(dataset(tmp_path, one, 'test').series for one in (values * unit, values)))
+
+
+def test_rounding_errors_of_a_constant_are_not_blown_up(tmp_path):
+    values = series(200)
+    values[:, 0], values[::7, 0], values[190:, 0] = 0.3, 0.1 + 0.2, 0.8
+    assert dataset(tmp_path, values, 'test').series[0].abs().max() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize('filler', [9.97e36, -3.4e38, 1e300])
+def test_a_value_that_would_overflow_is_refused_before_training(tmp_path, filler):
+    values = series(200)
+    values[193, 1] = filler
+    with pytest.raises(TableError, match="column 'heat' at 2024-03-06 01:00:00: .* too far from its training rows"):
+        dataset(tmp_path, values, 'train')
 
 
 @pytest.mark.parametrize(('scale', 'symmetric'), [(30, False), (-0.01, True)])

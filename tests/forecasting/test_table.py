@@ -43,6 +43,11 @@ STAMPS = {
     'long': '"{:%A, %B %d, %Y at %I %p}"'.format,
     'chinese': lambda t: f'{t.year}年{t.month}月{t.day}日 {t:%H:%M}',
     'compact': '{:%Y%m%d %H:%M}'.format,
+    'digits to the hour': '{:%Y%m%d%H}'.format,
+    'digits to the minute': '{:%Y%m%d%H%M}'.format,
+    'digits to the second': '{:%Y%m%d%H%M%S}'.format,
+    'basic iso': '{:%Y%m%dT%H%M%SZ}'.format,
+    'underscore': '{:%Y-%m-%d_%H:%M}'.format,
     'bare midnight': lambda t: f'{t:%Y-%m-%d %H:%M}'.removesuffix(' 00:00'),
     '24:00': lambda t: f'{t:%Y-%m-%d %H:%M}' if t.hour else f'{t - timedelta(1):%Y-%m-%d} 24:00',
     'utc': '{:%Y-%m-%dT%H:%M:%SZ}'.format,
@@ -65,6 +70,9 @@ LAYOUTS = {
     'date as title': lambda rows: ['2024-03-05,,', *rows],
     'padded title': lambda rows: ['Readings,,', ',,', *rows],
     'comments': lambda rows: ['sep=,', '# by the logger', *rows[:9], '# restarted, 2, 3', *rows[9:]],
+    'rows commented out': lambda rows: [rows[0], f'#{rows[1]}', *rows[1:], f'# {rows[-1]}'],
+    'joined with marks': lambda rows: [f'\ufeff{rows[0]}', *rows[1:50], f'\ufeff{rows[0]}', *rows[50:]],
+    'trailing delimiter': lambda rows: [rows[0], *(f'{row},' for row in rows[1:])],
     'units': lambda rows: [rows[0], ',kW,K', *rows[1:]],
     'blank lines': lambda rows: [line for row in rows for line in ('', row, ',,', '  ')],
     'newest first': lambda rows: [rows[0], *rows[:0:-1]],
@@ -100,22 +108,47 @@ def test_any_layout(read, layout):
     check(read([row.replace(',', ';').replace('.', ',') for row in rows], end='\r\n'))
 
 
+WESTERN = 'Öl (°C)', 'T (°C)', 'prix €', '£', 'électricité', 'été', 'año', 'ação', 'Größe', 'µg/m³', 'W/m²'
+CHINESE = '负荷', '温度', '销售额(元)', '电', 'A相电流', '溫度'
+
+
 @pytest.mark.parametrize(
     ('encoding', 'names'),
     [
-        *((encoding, ('Öl °C', '负荷')) for encoding in ('utf-8', 'utf-8-sig', 'utf-16')),
-        ('cp1252', ('Öl (°C)', 'Wärme')),
-        ('cp1252', ('T °C', 'prix €')),
-        ('cp1252', ('Température', 'Débit')),
-        ('gbk', ('负荷', '温度')),
+        *((encoding, (*WESTERN, *CHINESE, 'CO₂', 'Δp', 'Нагрузка')) for encoding in ('utf-8', 'utf-8-sig', 'utf-16')),
+        ('cp1252', WESTERN),
+        ('gbk', CHINESE),
     ],
 )
 def test_names_survive_the_encoding(read, encoding, names):
-    check(read(lines(TIMES, VALUES, names), encoding, '\r'), names)
+    for name in names:
+        assert read(lines(TIMES[:5], VALUES[:5], (name, 'x')), encoding).names == [name, 'x']
+    check(read(lines(TIMES, VALUES, names[:2]), encoding, '\r'), names[:2])
+
+
+@pytest.mark.parametrize('delimiter', ',;')
+def test_a_row_may_be_longer_than_the_longest_cell(read, delimiter):
+    values = np.random.default_rng(0).random((2, 8000))
+    assert np.array_equal(read(lines(TIMES[:2], values, map(str, range(8000)), delimiter=delimiter)).values, values)
+
+
+@pytest.mark.parametrize('layout', ['newest first', 'index', 'blank lines', 'time last'])
+def test_an_open_quotation_mark_never_swallows_rows(read, layout):
+    rows = LAYOUTS[layout](CLEAN)
+    at = next(at for at, row in enumerate(rows) if '2024-02-29 11:00' in row)
+    noted = [f'{row},ok' if row.strip(', ') else row for row in rows]
+    for spoilt in (
+        [*noted[:at], f'{rows[at]},"5 inch', *noted[at + 1 :]],
+        [*rows[:at], '"restarted', *rows[at:]],
+    ):
+        with pytest.raises(TableError, match=f'row {at + 1}: a quotation mark is left open'):
+            read(spoilt)
 
 
 def test_names_may_be_absent_or_numbers_and_text_columns_are_left_out(read):
     check(read(CLEAN[1:]), ['column 2', 'column 3'])
+    check(read(LAYOUTS['index'](CLEAN)[1:]), ['column 3', 'column 4'])
+    check(read(LAYOUTS['time last'](CLEAN[1:])), ['column 1', 'column 2'])
     check(read(lines(TIMES, VALUES, '01')), '01')
     table = read([f'{CLEAN[0]},note', f'{CLEAN[1]},"two\nlines"', *(f'{row},fine' for row in CLEAN[2:])])
     check(table)
@@ -128,6 +161,7 @@ def test_names_may_be_absent_or_numbers_and_text_columns_are_left_out(read):
     [
         (1, '', "column 'load': the value is missing"),
         *((2, cell, "column 'heat': .* not a finite number") for cell in ('NaN', 'inf', '#N/A', '-', '1.2.3', '1e999')),
+        (2, '-1.7e308', "column 'heat': .* at most 1e\\+300"),
         (2, '1,5', 'more cells'),
         (2, '"1.5', 'quotation mark'),
         (0, '2024-02-30 00:00', 'not a time'),
@@ -151,6 +185,11 @@ def test_a_bad_cell_is_named_wherever_it_is(read, row, column, cell, cause):
         (['Title', '', *CLEAN[:40], *CLEAN[42:]], 'row 43: .* gap'),
         (CLEAN[:40] + CLEAN[39:], 'row 41: .* duplicate of the time in row 40'),
         (CLEAN + CLEAN[1:], 'row 102: .* duplicate of the time in row 2'),
+        *(
+            ([*CLEAN[:50], header, *CLEAN[50:]], 'row 51: is a header with other columns')
+            for header in ('date,heat,load', 'date,load,wind', '\ufeffdate,heat,load')
+        ),
+        (['date,x', '2024-01-01,"1', *CLEAN[1:] * 50], 'row 2: .* quotation mark'),
         (changed(5, 0, '2024-02-27 02:30'), 'row 5: .* too early'),
         (changed(5, 0, '2024-02-27 03:00Z'), 'row 5: .* time zone'),
         (changed(5, 2, '"1,5"'), 'row 5, .* decimal point'),
@@ -193,6 +232,10 @@ def test_what_is_ambiguous_is_asked_and_not_guessed(read):
     ('stamps', 'step', 'following'),
     [
         (['2023-11-30', '2023-12-31', '2024-01-31'], '1 month', ['2024-02-29', '2024-03-31']),
+        (['2023-01-30', '2023-02-28', '2023-03-30'], '1 month', ['2023-04-30', '2023-05-30']),
+        (['2022-12-29', '2023-01-29', '2023-02-28'], '1 month', ['2023-03-29', '2023-04-29']),
+        (['2022-12-28', '2023-01-28', '2023-02-28'], '1 month', ['2023-03-28', '2023-04-28']),
+        (['2023-06-30', '2023-09-30'], '3 months', ['2023-12-31', '2024-03-31']),
         (['2023-11', '2023-12', '2024-01'], '1 month', ['2024-02-01', '2024-03-01']),
         (['Jul 2023', 'Oct 2023', 'Jan 2024'], '3 months', ['2024-04-01', '2024-07-01']),
         (['2024-01-31', '2024-02-28', '2024-03-27'], '28 days', ['2024-04-24', '2024-05-22']),
@@ -220,6 +263,10 @@ def test_a_file_that_is_absent_or_too_large_is_refused_unread(tmp_path):
         file.truncate(2**30 + 1)
     with pytest.raises(TableError, match='larger than 1 GiB'):
         read_table(tmp_path / 'my.csv')
+    for end in b'\n', b'\r':
+        (tmp_path / 'my.csv').write_bytes(end * 5_000_001)
+        with pytest.raises(TableError, match='more than 5,000,000 lines'):
+            read_table(tmp_path / 'my.csv')
 
 
 def test_ett_reads_as_numpy_reads_it(data_root):

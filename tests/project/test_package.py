@@ -105,7 +105,7 @@ def test_installing_cannot_replace_numpy_torch_mmcv_or_a_fork(wheel, python, nee
     plain = {one.name for one in requirements if not one.marker or one.marker.evaluate(dict(python_version=python))}
     # Before adding a name, see that its newest release for this Python takes numpy 1.26.
     safe = 'jinja2 matplotlib numba numpy packaging pillow pydicom python-gdcm rich nibabel imagecodecs tifffile scipy'
-    assert plain == {'charset-normalizer', *safe.split()} - set(need_numpy_2)
+    assert plain == set(safe.split()) - set(need_numpy_2)
 
 
 def test_pictures_need_none_of_the_optional_readers(tmp_path):
