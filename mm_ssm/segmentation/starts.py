@@ -25,6 +25,10 @@ class Start:
     def read(cls, source: str | Path) -> 'Start':
         path = find_checkpoint(source)
         meta = read_checkpoint(path)['meta']
+        if 'description' not in meta:  # fit has no --config
+            raise CheckpointError(
+                f'{path}: does not describe its model. Give --from the copy that mm-ssm publish --config CONFIG writes.'
+            )
         model = read_description(path, meta)['model']
         backbone, head = (
             part if isinstance(part := model.get(name), dict) else {} for name in ('backbone', 'decode_head')

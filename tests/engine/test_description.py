@@ -12,6 +12,8 @@ from mmengine.config import Config
 from mmengine.registry import DATASETS, MODELS
 
 import mm_ssm.classification
+import mm_ssm.distillation
+import mm_ssm.forecasting
 import mm_ssm.segmentation
 from mm_ssm.cli import main
 from mm_ssm.engine import (
@@ -66,7 +68,7 @@ def test_every_shipped_config_uses_allowed_types_only():
     assert len(files) > 30
     for file in files:
         description = describe(Config.fromfile(file), torch.nn.Module())
-        assert description['test_pipeline'], file
+        assert description['test_pipeline'] or description['scope'] == 'mmengine', file  # a distiller has none
         assert not list(refusals([description['model'], description['test_pipeline']])), file
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 
 from mm_ssm.engine import find_checkpoint, read_checkpoint
 from mm_ssm.medical.phantoms import write_phantoms
+from tests.engine.test_saved import SAVED
 from tests.segmentation.test_fit import QUICK, command, data  # noqa: F401
 
 ZOO = 'geosemba-tiny_busi'
@@ -71,7 +72,12 @@ def test_what_the_first_model_trained_on_is_never_scored(data, capsys):  # noqa:
 
 @pytest.mark.parametrize(
     ('flags', 'message'),
-    [(['--from', 'nothing'], f'The zoo has: {ZOO}'), (['--from', ZOO, '--arch', 'base'], 'is tiny')],
+    [
+        (['--from', 'nothing'], f'The zoo has: {ZOO}'),
+        (['--from', ZOO, '--arch', 'base'], 'is tiny'),
+        (['--from', SAVED / '0.1.0-epoch_1.pth'], 'Give --from the copy'),
+        (['--from', *SAVED.glob('format1-*')], 'needs a whole GeoSemba'),
+    ],
 )
 def test_a_wrong_start_is_refused(data, flags, message, capsys):  # noqa: F811
     assert command('fit', data, *flags) == 2 and message in capsys.readouterr().err
