@@ -104,6 +104,7 @@ def _against_plain(step: Callable[[Network], list[Tensor]], network: Network, pl
         with (
             mock.patch('mm_ssm.ops.tokenwise.dispatch.find_cpu_kernels', lambda *_: None),
             mock.patch('mm_ssm.ops.depthwise.dispatch.find_cpu_kernels', lambda *_: None),
+            mock.patch('mm_ssm.ops.norm_relu.dispatch.find_cpu_kernels', lambda *_: None),
             mock.patch('mm_ssm.layers.cpm.selective_scan', plain_scan),
             mock.patch('mm_ssm.layers.car.affinity_aggregate', peers.eager_affinity),
         ):

@@ -5,7 +5,10 @@ import math
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..ops.backends import is_recording
+from ..ops.norm_relu import norm_relu
 from .drop_path import DropPath
+from .fusion import is_plain
 from .maps import apply_nchw, from_patches
 
 
@@ -18,7 +21,10 @@ class ConvLayer(nn.Module):
         self.norm = nn.GroupNorm(math.gcd(width, 4), width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return apply_nchw(lambda x: self.norm(self.conv(x)).relu_(), x.contiguous())
+        x, norm = apply_nchw(self.conv, x.contiguous()), self.norm
+        if is_recording(x) or not is_plain(norm, nn.GroupNorm):
+            return apply_nchw(norm, x).relu()
+        return norm_relu(x, norm.num_groups, norm.weight, norm.bias, norm.eps)
 
 
 class ConvBlock(ConvLayer):

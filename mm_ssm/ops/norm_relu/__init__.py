@@ -1,0 +1,3 @@
+from .dispatch import norm_relu
+
+__all__ = ['norm_relu']
