@@ -2,7 +2,7 @@ Collections:
   - Name: GeoSemba
     License: Apache License 2.0
     Metadata:
-      Training Data: [ISIC 2018, COVID-19 CT, DSB 2018, CVC-ClinicDB, DRIVE, BUSI]
+      Training Data: [ISIC 2016, ISIC 2018, COVID-19 CT, DSB 2018, CVC-ClinicDB, DRIVE, BUSI]
       Architecture: [Selective scan, Semantic-guided State Refiner, Cross-dimensional Affinity Refiner]
     Paper:
       Title: GeoSemba (Sun, Li, Liu, Ren, CVPR 2026)
@@ -195,9 +195,51 @@ Models:
       Training Resources: 2 CPU cores
       Epochs: 120
       Batch Size: 8
+  - Name: geosemba-tiny_busi
+    In Collection: GeoSemba
+    Config: configs/geosemba/geosemba-tiny_busi.py
+    Weights: mm_ssm/zoo/geosemba-tiny_busi-2468c519.pth
+    README: mm_ssm/zoo/geosemba-tiny_busi.md
+    Metadata:
+      Training Data: BUSI
+      Training Resources: 1 CPU core
+      Iterations: 4000
+      Batch Size: 16
     Results:
       - Task: Semantic Segmentation
         Dataset: BUSI (reduced copy, test cases with a lesion)
         Metrics:
-          Dice: 75.7
-          IoU: 65.2
+          Dice: 78.2
+          IoU: 68.4
+  - Name: geosemba-tiny_isic2016
+    In Collection: GeoSemba
+    Config: configs/geosemba/geosemba-tiny_isic2016.py
+    Weights: mm_ssm/zoo/geosemba-tiny_isic2016-218871e4.pth
+    README: mm_ssm/zoo/geosemba-tiny_isic2016.md
+    Metadata:
+      Training Data: ISIC 2016
+      Training Resources: 1 CPU core
+      Iterations: 2000
+      Batch Size: 16
+    Results:
+      - Task: Semantic Segmentation
+        Dataset: ISIC 2016 (reduced copy)
+        Metrics:
+          Dice: 89.7
+          IoU: 83.7
+  - Name: geosemba-tiny_dsb2018
+    In Collection: GeoSemba
+    Config: configs/geosemba/geosemba-tiny_dsb2018.py
+    Weights: mm_ssm/zoo/geosemba-tiny_dsb2018-dae8555a.pth
+    README: mm_ssm/zoo/geosemba-tiny_dsb2018.md
+    Metadata:
+      Training Data: DSB 2018
+      Training Resources: 1 CPU core
+      Iterations: 2200
+      Batch Size: 16
+    Results:
+      - Task: Semantic Segmentation
+        Dataset: DSB 2018 (reduced copy)
+        Metrics:
+          Dice: 91.5
+          IoU: 85.1
