@@ -51,7 +51,7 @@ class ForecastDataset(Dataset):
         path = Path(data_root, data_file)
         table = read_table(path, **reading)
         if table.left_out and split == 'train':
-            print_log(f'{path}: columns without numbers are left out: {table.left_out}', 'current')
+            print_log(f'{path}: columns that hold no series are left out: {table.left_out}', 'current')
         rows, sizes = len(table.values), _count_rows(len(table.values), split_sizes)
         if sum(sizes) > rows:
             raise TableError(f'{path}: has too few rows: {rows}, and split_sizes asks for {sum(sizes)}.')

@@ -4,11 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from .errors import TableError, quoted
 from .numerals import is_number
-from .times import CLOCK, is_time
+from .times import CLOCK, is_time, is_unix
 
 DELIMITERS = ';\t|,'
 SAMPLED_ROWS, SAMPLED_COLUMNS = 100, 8  # in which the times are looked for
@@ -48,6 +48,8 @@ class Layout:
             )
         (self.delimiter, self._time), _ = votes.most_common(1)[0]
         sample = samples[self.delimiter]
+        behind_ids = None if self._time else self._times_behind_ids(sample)
+        self._time = behind_ids or self._time
         timed = [cells for _, cells in sample if is_time(self._cell(cells, self._time))]
         self._has_clock = 2 * sum(bool(CLOCK.fullmatch(self._cell(c, self._time + 1))) for c in timed) > len(timed)
         filled = Counter(column for cells in timed for column, cell in enumerate(cells) if cell)
@@ -58,7 +60,7 @@ class Layout:
         # An unnamed first column of whole numbers is the index that pandas and R write.
         indexed = not self._cell(self._header, 0) and 2 * sum(cells[0].isdigit() for cells in timed) > len(timed)
         kept = [column for column in range(indexed, self._width) if not self._is_stamp(column)]
-        self.columns = self._numeric(kept)
+        self.columns = self._numeric([column for column in kept if column or not behind_ids])
         if not self.columns:
             raise TableError('has no column of numbers beside its times.')
         self.time_name = self._cell(self._header, self._time) or 'time'
@@ -73,6 +75,18 @@ class Layout:
     def values(self) -> Iterator[Row]:
         for row, cells in self._records():
             yield row, [cells[column] for column in self.columns]
+
+    def _times_behind_ids(self, sample: list[Row]) -> int | None:
+        """Long serial numbers pass for Unix seconds. Where the first column only counts, other times come first."""
+        rows = [cells for _, cells in sample if is_unix(cells[0])]
+        if 2 * sum(abs(int(a[0]) - int(b[0])) == 1 for a, b in pairwise(rows)) <= len(rows):
+            return None
+        for column in range(1, SAMPLED_COLUMNS):
+            pairs = ((self._cell(cells, column), self._cell(cells, column + 1)) for cells in rows)
+            times = {(day, clock * bool(CLOCK.fullmatch(clock))) for day, clock in pairs if _is_time_cell(day, column)}
+            if 2 * len(times) > len(rows):
+                return column
+        return None
 
     def _split(self, delimiter: str) -> Iterator[Row]:
         row = 0

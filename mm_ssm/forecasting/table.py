@@ -27,7 +27,7 @@ class Table:
     time_name: str
     step: Step
     zone: str  # such as '+01:00', or '' if the file names none
-    left_out: list[str]  # the columns without a number
+    left_out: list[str]  # the columns of text or serial numbers
 
 
 def read_table(

@@ -51,6 +51,10 @@ def is_time(cell: str) -> bool:
     return stamp is not None and any(_days(stamp.day, order) is not None for order in ORDERS)
 
 
+def is_unix(cell: str) -> bool:
+    return bool(_UNIX.fullmatch(cell)) and not _COMPACT.fullmatch(cell)
+
+
 def read_times(cells: Sequence[str], rows: Sequence[int], date_order: str | None, regular: bool) -> Times:
     """Sort the times in `cells`. If `regular`, refuse duplicates and gaps."""
     unix = 2 * sum(1 for cell in cells if _COMPACT.fullmatch(cell)) <= len(cells)  # 2024013113 could be either

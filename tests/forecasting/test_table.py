@@ -94,6 +94,21 @@ def test_any_spelling_of_the_times(read, stamp):
         check(read(LAYOUTS['newest first'](rows)))
 
 
+@pytest.mark.parametrize('first', [10**8, 4_000_000_001, 10**12])
+@pytest.mark.parametrize('layout', ['date and clock', 'time last', 'newest first', 'quoted'])
+def test_serial_numbers_are_not_taken_for_unix_time(read, first, layout):
+    header, *rows = LAYOUTS[layout](CLEAN)
+    table = read([f'id,{header}', *(f'{number},{row}' for number, row in enumerate(rows, first))])
+    check(table)
+    assert table.left_out == ['id']
+
+
+@pytest.mark.parametrize('other', ['north', '2023-11-14'])
+def test_unix_seconds_stay_the_times_beside_a_name_or_a_day(read, other):
+    table = read(['time,note,load', *(f'{1_700_000_000 + second},{other},{second / 7}' for second in range(50))])
+    assert str(table.step) == '1 second' and table.names == ['load']
+
+
 @pytest.mark.parametrize('number', NUMBERS)
 def test_any_spelling_of_the_numbers(read, number):
     for delimiter in ';\t|':
