@@ -58,7 +58,8 @@ class AtomicCheckpointHook(CheckpointHook):
         together(partial(super()._save_checkpoint, runner))
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, Any]) -> None:
-        together(partial(super().after_val_epoch, runner, metrics))
+        if hasattr(self, 'file_backend'):  # set by `before_train`: a validation on its own has nothing to save
+            together(partial(super().after_val_epoch, runner, metrics))
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:
         outdated = None

@@ -7,6 +7,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import MODELS
 
 from mm_ssm.engine import ConfigError, RunError, TestOptions, TrainOptions, read_checkpoint, run_test, run_train
+from mm_ssm.engine.runner import SafeRunner
 from tests.engine.toy import BACKBONES, outcome, toy_config
 
 every_backbone = pytest.mark.parametrize('backbone', BACKBONES)
@@ -120,3 +121,10 @@ def test_what_is_not_finite_stops_the_run_and_reaches_no_checkpoint(tmp_path, wh
 def test_a_mistake_that_shows_late_is_one_message_too(tmp_path, changes, message):
     with pytest.raises(ConfigError, match=message):
         run_train(toy_config(tmp_path, **changes))
+
+
+@pytest.mark.parametrize('save_best', ['error', ['error'], 'auto'])
+def test_a_validation_without_training_scores_and_saves_nothing(tmp_path, save_best):
+    cfg = toy_config(tmp_path)
+    cfg.default_hooks.checkpoint.update(save_best=save_best, rule='less')
+    assert SafeRunner.from_cfg(cfg).val()['error'] > 0 and not list(tmp_path.rglob('*.pth'))
