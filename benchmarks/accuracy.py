@@ -1,8 +1,8 @@
 """Train GeoSemba and its rivals as `mm-ssm fit` would, score each once on test, and print the tables.
 
     python -m benchmarks.accuracy DATA comparison --minutes 10
-    python -m benchmarks.accuracy DATA ablation --steps 2000
-    python -m benchmarks.accuracy DATA distillation --steps 2000
+    python -m benchmarks.accuracy DATA ablation --steps 1200
+    python -m benchmarks.accuracy DATA distillation --steps 1200
 
 Each finished run is saved, and skipped on a restart. The comparison's budget is wall-clock time: run nothing beside it.
 """
@@ -25,7 +25,9 @@ from .recording import write_rows
 DATASETS = ('busi', 'isic2016', 'dsb2018', 'kvasir', 'drive')
 ABLATIONS = {'whole': (), 'without SSR': ('ssr',), 'without CAR': ('car',), 'without both': ('ssr', 'car')}
 # Chosen on validation, as ours were: see docs/accuracy.md.
-DYNUNET_WIDTH, DYNUNET_LEARNING_RATE, DYNUNET_BATCH = 8, 2e-2, 8
+DYNUNET_WIDTH, DYNUNET_BATCH, DYNUNET_OPTIMISER = 16, 8, dict(lr=2e-2, weight_decay=0.05)
+# The minutes whose recipe a run of so many steps takes: 128 px and 96 px.
+RECIPE_MINUTES = {'ablation': 4, 'distillation': 2}
 DISTILLATION = 'distillation/geosemba-tiny_resnet18_cpu_images-128x128.py'
 QUIET = {'log_level': 'WARNING'}
 
@@ -50,9 +52,9 @@ def runs(table: str, minutes: float, steps: int) -> Iterator[Run]:
 
 def plan(run: Run, data: Path, folder: Path) -> Any:
     amount, unit = run.budget.split()
-    choices: dict[str, Any] = dict(minutes=float(amount)) if unit == 'minutes' else dict(minutes=4, steps=int(amount))
-    if run.table == 'ablation':
-        choices['size'] = 128
+    choices: dict[str, Any] = dict(minutes=float(amount))
+    if unit == 'steps':
+        choices = dict(minutes=RECIPE_MINUTES[run.table], steps=int(amount))
     if run.model == 'distilled':  # on the training side of the same split, which `fit` checks
         choices['start_from'] = folder / 'distilled'
         run_train(load_config(mm_ssm.config(DISTILLATION), QUIET | {'data_root': str(data)}, str(folder / 'distilled')))
@@ -72,7 +74,8 @@ def plan(run: Run, data: Path, folder: Path) -> Any:
             type='DynUNetBackbone', width=DYNUNET_WIDTH, in_channels=channels, num_classes=head.num_classes
         )
         cfg.model.decode_head = dict(type='DynUNetHead', num_classes=head.num_classes, loss_decode=head.loss_decode)
-        cfg.optim_wrapper.optimizer.lr, cfg.train_dataloader.batch_size = DYNUNET_LEARNING_RATE, DYNUNET_BATCH
+        cfg.optim_wrapper.optimizer.update(DYNUNET_OPTIMISER)
+        cfg.train_dataloader.batch_size = DYNUNET_BATCH
     cfg.test_evaluator = dict(type='MedicalSegMetric', report_dir=cfg.work_dir)
     return cfg
 
@@ -106,7 +109,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument('data', type=Path, help='the folder that holds the datasets')
     parser.add_argument('table', choices=accuracy_tables.TABLES, nargs='?', default='comparison')
     parser.add_argument('--minutes', type=float, default=10, help='of each run of the comparison')
-    parser.add_argument('--steps', type=int, default=2000, help='of each of the other runs')
+    parser.add_argument('--steps', type=int, default=1200, help='of each of the other runs')
     parser.add_argument('--only', nargs='+', default=DATASETS, metavar='DATASET')
     parser.add_argument('--results', type=Path, default=Path(__file__).parent / 'results', help='gets TABLE.csv')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/accuracy'), help='keeps the runs')

@@ -1,4 +1,4 @@
-# What the zoo's models share. It is the recipe of mm-ssm fit, for a fixed number of steps. See docs/zoo.md.
+# What the zoo's models share. It is close to the recipe of mm-ssm fit, for a fixed number of steps. See docs/zoo.md.
 _base_ = ['models/geosemba.py', 'schedules/muon.py', 'seg_runtime.py']
 
 model = dict(

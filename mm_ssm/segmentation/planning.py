@@ -19,7 +19,7 @@ class Rung(NamedTuple):
 
 
 # Nothing is below 96 px: there, tiny's step takes only a fifth less time.
-CPU_LADDER = (Rung(0, 'tiny', 96), Rung(20, 'tiny', 128), Rung(90, 'tiny', 192), Rung(480, 'small', 192))
+CPU_LADDER = (Rung(0, 'tiny', 96), Rung(3, 'tiny', 128), Rung(90, 'tiny', 192), Rung(480, 'small', 192))
 GPU_LADDER = (Rung(0, 'tiny', 256), Rung(10, 'small', 256), Rung(60, 'small', 384), Rung(240, 'small', 512))
 OPTIMISERS = {
     'tiny': ('MuonAdamW', 2e-2),
@@ -28,6 +28,7 @@ OPTIMISERS = {
     'tiny-0.2': ('AdamW', 4e-3),
     'small-0.2': ('AdamW', 1e-3),
 }
+WEIGHT_DECAY, LONG_MUON_DECAY, LONG_DROP_PATH = 0.05, 0.1, 0.1
 FINE_TUNING = 0.5  # of the learning rate, for a model that starts from trained weights
 # base takes 9.6 GB for 8 x 512 x 512 in bfloat16. That is doubled for float32, and scaled by the others' widths.
 TRAINING_BYTES_A_PIXEL = {'tiny': 2300, 'small': 4600, 'base': 9200}
@@ -66,6 +67,8 @@ class Plan:
     batch: int
     optimiser: str
     learning_rate: float
+    weight_decay: float
+    drop_path: float
     minutes: float
     steps: int | None
     epochs: int
@@ -75,6 +78,7 @@ class Plan:
     enlarges: bool
     flips: tuple[str, ...]
     turns: bool  # by any angle
+    strong: bool  # wider ranges for the warp and the intensities
     colour: bool
     empty_slices: float
     batch_dice: bool
@@ -132,6 +136,9 @@ def make_plan(
     channels = data.channels if data.deep else 3
     # With several classes, a mirror might turn the left one of a pair into the right one.
     flips = () if len(data.class_shares) > 2 else ('horizontal', 'vertical') if colour else ('horizontal',)
+    turns = len(flips) == 2
+    # Past the first rung, a run sees a few hundred pictures often enough to learn them by heart.
+    long = rung != CPU_LADDER[0]
     marked_per_empty = data.positive_slices / max(data.slices - data.positive_slices, 1)
     return Plan(
         arch=arch,
@@ -143,6 +150,8 @@ def make_plan(
         batch=batch,
         optimiser=optimiser,
         learning_rate=learning_rate * (FINE_TUNING if pretrained else 1),
+        weight_decay=LONG_MUON_DECAY if long and optimiser == 'MuonAdamW' else WEIGHT_DECAY,
+        drop_path=LONG_DROP_PATH if long else 0.0,
         minutes=minutes,
         steps=steps,
         epochs=max(min(round(4 * minutes), 20), round(minutes / 5), 2),
@@ -151,7 +160,8 @@ def make_plan(
         std=[max(round(value, 1), 1.0) for value in data.std],
         enlarges=not crop_scale and size[0] >= width and size[1] >= height,
         flips=flips,
-        turns=len(flips) == 2,
+        turns=turns,
+        strong=long and not turns and not data.volume,
         colour=colour,
         empty_slices=min(max(round(marked_per_empty, 2), 0.01), 1.0) if data.volume else 1.0,
         batch_dice=data.volume,

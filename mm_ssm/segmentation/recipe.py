@@ -9,6 +9,10 @@ import jinja2
 from .planning import Plan
 from .starts import Start
 
+# The arguments of RandomWarp and RandomIntensity.
+MILD = dict(degrees=15, zoom=(0.75, 1.4), stretch=1.3), dict(gamma=1.3, contrast=1.25, brightness=0.08)
+STRONG = dict(degrees=25, zoom=(0.7, 1.5), stretch=1.5), dict(gamma=1.4, contrast=1.3, brightness=0.1)
+
 # Whatever comes from the user passes through `literal`, and none of it goes into a comment.
 TEMPLATE = """\
 # Written by mm-ssm fit. tools/train.py and tools/test.py run it as it is.
@@ -28,7 +32,7 @@ data = dict(
 )
 
 size = {{ plan.size }}  # width, height
-warp = dict(degrees={{ degrees }}, zoom=(0.75, 1.4), stretch=1.3)
+warp = {{ warp }}
 train_pipeline = [
     {{ loader | safe }},
     dict(type='LoadAnnotations'),
@@ -36,12 +40,12 @@ train_pipeline = [
     # The structures are too thin to survive resizing, so the model sees crops.
     dict(type='RandomPatch', size=size, scale={{ plan.crop_scale }}, **warp),
 {% else %}
-    dict(type='RandomWarp', size=size, shift=0.1, **warp),
+    dict(type='RandomWarp', size=size, shift={{ 0.15 if plan.strong else 0.1 }}, **warp),
 {% endif %}
 {% for direction in plan.flips %}
     dict(type='RandomFlip', prob=0.5, direction={{ direction }}),
 {% endfor %}
-    dict(type='RandomIntensity', gamma=1.3, contrast=1.25, brightness=0.08, colour={{ 1.1 if plan.colour else 1.0 }}),
+    {{ intensity }},
     dict(type='PackSegInputs'),
 ]
 test_pipeline = [
@@ -91,7 +95,7 @@ model = dict(
         type='GeoSemba',
         arch=arch,
         in_channels={{ plan.channels }},
-        drop_path_rate={{ drop_path }},
+        drop_path_rate={{ plan.drop_path }},
         out_stem=detail,
 {% if start and not start.whole %}
         init_cfg=dict(type='Pretrained', checkpoint={{ start.source }}),
@@ -102,7 +106,7 @@ model = dict(
         arch=arch,
         num_classes={{ classes }},
         detail=detail,
-        drop_path_rate={{ drop_path }},
+        drop_path_rate={{ plan.drop_path }},
         loss_decode=dict(type='DiceBCELoss', dice_weight=1.0, bce_weight=1.0, batch_dice={{ plan.batch_dice }}),
     ),
 {% if plan.crop_scale %}
@@ -125,7 +129,7 @@ slow, exempt = {}, dict(decay_mult=0.0)
 optim_wrapper = dict(
     type='OptimWrapper',
     constructor='MergedGroupsConstructor',
-    optimizer=dict(type={{ plan.optimiser }}, lr={{ plan.learning_rate }}, weight_decay=0.05),
+    optimizer=dict(type={{ plan.optimiser }}, lr={{ plan.learning_rate }}, weight_decay={{ plan.weight_decay }}),
     paramwise_cfg=dict(
         norm_decay_mult=0.0,
         bias_decay_mult=0.0,
@@ -161,11 +165,13 @@ def config_text(
     templates = jinja2.Environment(finalize=literal, trim_blocks=True, keep_trailing_newline=True)
     templates.filters['safe'] = _Code
     grey = ", color_type='grayscale'" if plan.channels == 1 else ''
+    warp, intensity = STRONG if plan.strong else MILD
     return templates.from_string(TEMPLATE).render(
         plan=plan,
         seed=seed,
         start=start,
-        degrees=180 if plan.turns else 15,
+        warp=warp | {'degrees': 180} if plan.turns else warp,
+        intensity=dict(type='RandomIntensity', **intensity, colour=1.1 if plan.colour else 1.0),
         data_root=dataset['data_root'],
         split_file=str(split_file.absolute()),
         options={name: value for name, value in dataset.items() if name != 'data_root'},
@@ -173,7 +179,6 @@ def config_text(
         modalities=modalities,
         loader=f"dict(type='LoadImageFromFile'{grey})",
         stride=tuple(3 * length // 4 for length in plan.size[::-1]),
-        drop_path=0.1 if plan.minutes >= 10 else 0.0,
         log_interval=min(max(round(5 * plan.minutes), 1), 100),
     )
 

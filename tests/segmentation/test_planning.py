@@ -104,3 +104,28 @@ def test_small_structures_get_the_detail_path_and_in_a_small_image_crops():
 def test_the_models_of_adamw_keep_a_batch_of_8():
     batches = {arch: make_plan(LESIONS, CPU, 2, arch=arch).batch for arch in GEOSEMBA_ARCHS}
     assert batches == {'tiny': 16, 'small': 16, 'base': 8, 'tiny-0.2': 8, 'small-0.2': 8}
+
+
+def written(tmp_path, data, device, minutes, **choices):
+    dataset = dict(data_root='data', metainfo=dict(classes=['background', 'lesion']))
+    path = tmp_path / 'config.py'
+    path.write_text(config_text(make_plan(data, device, minutes, **choices), dataset, Path('split.json'), 0, 0))
+    return Config.fromfile(path)
+
+
+@pytest.mark.parametrize(('device', 'minutes'), [(CPU, 10), (Device(32), 1), (GPU, 1)])
+def test_a_run_of_many_steps_is_regularised_more(tmp_path, device, minutes):
+    short, long = (written(tmp_path, like(channels=1), *budget) for budget in ((CPU, 2), (device, minutes)))
+    assert short.model.backbone.drop_path_rate == 0 < long.model.backbone.drop_path_rate
+    assert short.optim_wrapper.optimizer.weight_decay < long.optim_wrapper.optimizer.weight_decay
+    assert short.warp.stretch < long.warp.stretch and long.warp.degrees < 45
+
+
+@pytest.mark.parametrize('data', [LESIONS, like(volume=True, deep=True)], ids=['colour', 'volumes'])
+def test_turned_pictures_and_volumes_keep_the_mild_warp(tmp_path, data):
+    assert written(tmp_path, data, CPU, 10).warp == written(tmp_path, data, CPU, 2).warp
+
+
+def test_dsb_keeps_its_crops_at_the_default_minutes(data_root):
+    data = open_collection(data_root / 'dsb2018')
+    assert make_plan(fingerprint(data, data.split('train')), CPU, 10).crop_scale == 1
