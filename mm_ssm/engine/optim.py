@@ -35,7 +35,8 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
         for group in params:
             settings = {**self.optimizer_cfg, **group, 'params': []}
             merged.setdefault(repr(sorted(settings.items())), {**group, 'params': []})['params'] += group['params']
-        params[:] = merged.values()
+        # mmengine lists a shared weight under each of its names, and torch would step it as often.
+        params[:] = [group | {'params': list(dict.fromkeys(group['params']))} for group in merged.values()]
 
     def _adjust(self, groups: list[dict[str, Any]], model: nn.Module) -> None:
         """Change the groups while each still holds one parameter."""
