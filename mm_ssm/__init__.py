@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-__version__ = '0.3.0'
+__version__ = '0.3.1'
 
 
 def config(name: str) -> str:
