@@ -1,7 +1,7 @@
 """Train GeoSemba and its rivals as `mm-ssm fit` would, score each once on test, and print the tables.
 
     python -m benchmarks.accuracy DATA comparison --minutes 10
-    python -m benchmarks.accuracy DATA ablation --steps 1200
+    python -m benchmarks.accuracy DATA ablation --steps 1500
     python -m benchmarks.accuracy DATA distillation --steps 1200
 
 Each finished run is saved, and skipped on a restart. The comparison's budget is wall-clock time: run nothing beside it.
