@@ -12,6 +12,7 @@ from .times import CLOCK, is_time, is_unix
 
 DELIMITERS = ';\t|,'
 SAMPLED_ROWS, SAMPLED_COLUMNS = 100, 8  # in which the times are looked for
+MOST_ID_STEP = 30  # Unix time by the minute stays the time: a local clock beside it may repeat an hour
 SUMMARY = re.compile(r'(grand |sub)?totals?|sum(me)?|gesamt|average|mean|min|max|合计|总计', re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
@@ -79,13 +80,12 @@ class Layout:
     def _times_behind_ids(self, sample: list[Row]) -> int | None:
         """Long serial numbers pass for Unix seconds. Where the first column only counts, other times come first."""
         rows = [cells for _, cells in sample if is_unix(cells[0])]
-        if 2 * sum(abs(int(a[0]) - int(b[0])) == 1 for a, b in pairwise(rows)) <= len(rows):
-            return None
         for column in range(1, SAMPLED_COLUMNS):
             pairs = ((self._cell(cells, column), self._cell(cells, column + 1)) for cells in rows)
             times = {(day, clock * bool(CLOCK.fullmatch(clock))) for day, clock in pairs if _is_time_cell(day, column)}
             if 2 * len(times) > len(rows):
-                return column
+                ids = sorted(int(cells[0]) for _, cells in self._split(self.delimiter) if is_unix(cells[0]))
+                return column if 2 * sum(b - a <= MOST_ID_STEP for a, b in pairwise(ids)) > len(ids) else None
         return None
 
     def _split(self, delimiter: str) -> Iterator[Row]:

@@ -103,6 +103,12 @@ def test_serial_numbers_are_not_taken_for_unix_time(read, first, layout):
     assert table.left_out == ['id']
 
 
+@pytest.mark.parametrize('apart', [1, 2, 10])
+def test_serial_numbers_with_gaps_and_in_any_order(read, apart):
+    rows = [f'{10**8 + apart * number},{row}' for number, row in enumerate(CLEAN[1:])]
+    check(read([f'id,{CLEAN[0]}', *np.random.default_rng(0).permutation(rows)]))
+
+
 @pytest.mark.parametrize('other', ['north', '2023-11-14'])
 def test_unix_seconds_stay_the_times_beside_a_name_or_a_day(read, other):
     table = read(['time,note,load', *(f'{1_700_000_000 + second},{other},{second / 7}' for second in range(50))])
