@@ -1,7 +1,7 @@
 """Train GeoSemba and its rivals as `mm-ssm fit` would, score each once on test, and print the tables.
 
     python -m benchmarks.accuracy DATA comparison --minutes 10
-    python -m benchmarks.accuracy DATA ablation --steps 1500
+    python -m benchmarks.accuracy DATA ablation --steps 1200
     python -m benchmarks.accuracy DATA distillation --steps 1200
 
 Each finished run is saved, and skipped on a restart. The comparison's budget is wall-clock time: run nothing beside it.
@@ -24,10 +24,10 @@ from .recording import write_rows
 
 DATASETS = ('busi', 'isic2016', 'dsb2018', 'kvasir', 'drive')
 ABLATIONS = {'whole': (), 'without SSR': ('ssr',), 'without CAR': ('car',), 'without both': ('ssr', 'car')}
-# Chosen on validation, as ours were: see docs/accuracy.md.
+# From shorter runs on validation, as ours are: see docs/accuracy.md.
 DYNUNET_WIDTH, DYNUNET_BATCH, DYNUNET_OPTIMISER = 16, 8, dict(lr=2e-2, weight_decay=0.05)
-# The minutes whose recipe a run of so many steps takes: 128 px and 96 px.
-RECIPE_MINUTES = {'ablation': 4, 'distillation': 2}
+# A run of so many steps is augmented and regularised as a fit of these minutes is, on 1 to 64 threads.
+RECIPES = {'ablation': dict(minutes=10, size=128), 'distillation': dict(minutes=0.5, size=96)}
 DISTILLATION = 'distillation/geosemba-tiny_resnet18_cpu_images-128x128.py'
 QUIET = {'log_level': 'WARNING'}
 
@@ -54,11 +54,11 @@ def plan(run: Run, data: Path, folder: Path) -> Any:
     amount, unit = run.budget.split()
     choices: dict[str, Any] = dict(minutes=float(amount))
     if unit == 'steps':
-        choices = dict(minutes=RECIPE_MINUTES[run.table], steps=int(amount))
+        choices = dict(RECIPES[run.table], steps=int(amount))
     if run.model == 'distilled':  # on the training side of the same split, which `fit` checks
         choices['start_from'] = folder / 'distilled'
         run_train(load_config(mm_ssm.config(DISTILLATION), QUIET | {'data_root': str(data)}, str(folder / 'distilled')))
-    [planned] = fit(data, out=folder / 'run', plan_only=True, **choices)
+    [planned] = fit(data, out=folder / 'run', plan_only=True, arch='tiny', **choices)
     cfg = load_config(planned.run / 'config.py', QUIET | {'randomness.seed': run.seed}, str(planned.run))
     if unit == 'steps':
         cfg.train_cfg.update(minutes=None, max_epochs=4, val_share=1.0)

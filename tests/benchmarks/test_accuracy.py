@@ -3,6 +3,7 @@ import pytest
 
 from benchmarks import accuracy, accuracy_tables
 from mm_ssm.medical.phantoms import write_phantoms
+from mm_ssm.segmentation.planning import Device
 from tests.isolation import isolated_run  # noqa: F401
 
 
@@ -27,6 +28,15 @@ def test_a_restart_skips_what_is_finished(tmp_path, monkeypatch, capsys):
     for row in rows:
         assert np.array(row['dice_by_case'].split(), float).mean() == pytest.approx(float(row['dice']), abs=0.02)
     assert (tmp_path / 'comparison.md').read_text() in capsys.readouterr().out
+
+
+@pytest.mark.parametrize('device', [Device(1), Device(64), Device(8, gpu_bytes=10**10)])
+@pytest.mark.parametrize(('table', 'side'), [('ablation', 128), ('distillation', 96)])
+def test_a_run_of_so_many_steps_has_its_model_and_size_anywhere(tmp_path, monkeypatch, device, table, side):
+    write_phantoms(tmp_path / 'data', 8, 160)
+    monkeypatch.setattr(Device, 'find', lambda: device)
+    cfg = accuracy.plan(next(accuracy.runs(table, 1, 5)), tmp_path / 'data', tmp_path)
+    assert (cfg.model.backbone.arch, cfg.size) == ('tiny', (side, side))
 
 
 def test_a_gain_is_paired_and_each_dataset_counts_alike():
